@@ -1,0 +1,1 @@
+"""Bases, their versions, and the rules of curation and release."""
