@@ -1,0 +1,86 @@
+"""How far a basis can be trusted: its validation, and how alike its types are."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from sctop_core.figures.style import BLUE, BLUES, ORANGE, bar_chart, figure, labels
+
+if TYPE_CHECKING:
+    from sctop_core.metrics import Metrics
+
+WEAK_F1 = 0.8
+_MOST_NUMBERED_TYPES = 16  # past this, the numbers no longer fit a heatmap's squares
+
+
+def confusion(metrics: "Metrics", caption: str) -> go.Figure:
+    """Coloured by the share of each true type's cells, so that small types show as clearly as large ones."""
+    counts = metrics.confusion.to_numpy(np.int32)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    heatmap = go.Heatmap(
+        z=shares.astype(np.float32),
+        zmin=0,
+        zmax=1,
+        customdata=counts,
+        colorbar={"tickformat": ".0%"},
+        hovertemplate="%{customdata:,} of the <b>%{y}</b> cells (%{z:.0%})<br>were called <b>%{x}</b><extra></extra>",
+    )
+    if len(counts) <= _MOST_NUMBERED_TYPES:
+        heatmap.update(text=np.where(counts > 0, counts.astype(str), ""), texttemplate="%{text}")
+    titles = {"xaxis_title": "called", "yaxis_title": "true type"}
+    return _type_by_type(heatmap, metrics.confusion, "Confusion of held-out cells", caption, **titles)
+
+
+def f1_per_type(metrics: "Metrics", caption: str) -> go.Figure:
+    """The weakest types come first."""
+    table = metrics.per_type.sort_values("f1", kind="stable")
+    bars = go.Bar(
+        x=table["f1"].to_numpy(float),
+        y=labels(table.index),
+        orientation="h",
+        marker_color=np.where(table["f1"] < WEAK_F1, ORANGE, BLUE),
+        customdata=table[["cells", "precision", "recall"]].to_numpy(float),
+        texttemplate="%{x:.2f} · %{customdata[0]:,} cells",
+        hovertemplate="<b>%{y}</b><br>precision %{customdata[1]:.2f}, recall %{customdata[2]:.2f}<extra></extra>",
+    )
+    axis = {"title": {"text": f"F1 (orange: under {WEAK_F1})"}, "range": [0, 1]}
+    return bar_chart([bars], "F1 of each type", caption, xaxis=axis)
+
+
+def similarity(frame: pd.DataFrame, caption: str) -> go.Figure:
+    """Similar types stand side by side, so that families of types form blocks."""
+    distances = np.maximum(1 - frame.to_numpy()[np.triu_indices(len(frame), 1)], 0)
+    order = leaves_list(linkage(distances, "average"))
+    frame = frame.iloc[order, order]
+    heatmap = go.Heatmap(
+        z=frame.to_numpy(np.float32),
+        zmax=1,
+        zmin=float(frame.min(axis=None)),
+        texttemplate="%{z:.2f}" if len(frame) <= _MOST_NUMBERED_TYPES else "",
+        hovertemplate="<b>%{y}</b> and <b>%{x}</b><br>cosine similarity %{z:.3f}<extra></extra>",
+    )
+    return _type_by_type(heatmap, frame, "Similarity of types", caption)
+
+
+def _type_by_type(heatmap: go.Heatmap, frame: pd.DataFrame, title: str, caption: str, **layout: Any) -> go.Figure:
+    """With many types the axes name only some, and name the rest on zooming in."""
+    heatmap.update(
+        x=labels(frame.columns),
+        y=labels(frame.index),
+        colorscale=BLUES,
+        colorbar={"thickness": 12, "outlinewidth": 0},
+        textfont_size=11,
+    )
+    axis = {"type": "category", "showgrid": False, "tickfont": {"size": 12 if len(frame) <= 30 else 10}}
+    longest_name = max(map(len, heatmap.x))
+    return figure(
+        [heatmap],
+        title,
+        caption,
+        height=min(260 + 4 * longest_name + 22 * len(frame), 1000),
+        xaxis={**axis, "autotickangles": [0, -45, -90]},
+        yaxis={**axis, "autorange": "reversed"},
+    ).update_layout(**layout)

@@ -1,0 +1,88 @@
+"""What every figure shares: colours, layout, the caption, and users' text kept as text."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import plotly.graph_objects as go
+
+# A type's 0, 5, ... 100% quantiles of its own held-out cells' scores on its axis.
+Controls = Mapping[str, Sequence[float]]
+
+BLUE, ORANGE, INK, MUTED, PALE, GRID = "#2166ac", "#d95f02", "#1c2430", "#5b6675", "#c3c9d1", "#e8ebef"
+BLUES = ["#ffffff", "#c6dbef", "#6baed6", "#2171b5", "#08306b"]
+# The first eight are Okabe and Ito's, which colour-blind readers can tell apart.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e0cf2c", "#222222"),
+    *("#882255", "#44aa99", "#999933", "#332288", "#ee3377", "#117733", "#aa4499", "#8c564b"),
+    *("#ffaabb", "#99ddff", "#bbcc33", "#ee8866"),
+)
+
+# Plotly's own toolbar offers to upload the figure, with its data, to Plotly's servers.
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
+
+_LONGEST_LABEL = 44
+# Plotly reads a subset of HTML, TeX between dollar signs, and %{...} in hover templates.
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
+_AXIS = {"automargin": True, "gridcolor": GRID, "zerolinecolor": PALE, "title": {"standoff": 10}}
+_SCENE_AXIS = {"gridcolor": PALE, "zerolinecolor": MUTED, "showspikes": False}
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
+        "title": {"x": 0, "xref": "container", "pad": {"l": 12}, "subtitle": {"font": {"color": MUTED, "size": 12}}},
+        "margin": {"l": 16, "r": 16, "t": 84, "b": 16},
+        "hoverlabel": {"bgcolor": "white", "bordercolor": PALE, "font": {"color": INK}},
+        "hovermode": "closest",
+        "legend": {"itemsizing": "constant"},
+        "modebar": {"remove": ["sendChartToCloud", "select2d", "lasso2d"]},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "scene": {"xaxis": _SCENE_AXIS, "yaxis": _SCENE_AXIS, "zaxis": _SCENE_AXIS},
+    }
+}
+
+
+def text(value: object) -> str:
+    """`value` as Plotly markup that shows it letter for letter."""
+    return str(value).translate(_ESCAPES)
+
+
+def labels(names: Iterable[object]) -> list[str]:
+    """Markup for an axis or a legend. A long name loses its middle, unless two would then read the same."""
+    whole = [str(name) for name in names]
+    half = _LONGEST_LABEL // 2
+    short = [name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}" for name in whole]
+    uses = Counter(short)
+    return [text(cut if uses[cut] == 1 else name) for name, cut in zip(whole, short, strict=True)]
+
+
+def control_range(quantiles: Sequence[float]) -> tuple[float, float, float]:
+    """The 5th percentile, the median and the 95th percentile."""
+    return quantiles[1], quantiles[10], quantiles[19]
+
+
+def figure(traces: Sequence[Any], title: str, caption: str, **layout: Any) -> go.Figure:
+    heading = {"text": text(title), "subtitle": {"text": text(caption)}}
+    return go.Figure(traces, {"template": _TEMPLATE, "title": heading, **layout})
+
+
+def bar_chart(traces: Sequence[Any], title: str, caption: str, **layout: Any) -> go.Figure:
+    """Horizontal bars from the top down, as tall as the first trace's rows need."""
+    rows = traces[0].y
+    return figure(
+        traces,
+        title,
+        caption,
+        height=170 + 24 * len(rows),
+        # Without a stated type, Plotly would take types named 1, 2, 3 for numbers.
+        yaxis={"type": "category", "range": [len(rows) - 0.5, -0.5], "dtick": 1, "ticklabelstandoff": 6},
+        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        **layout,
+    )
+
+
+def save(figure: go.Figure, path: str | PathLike[str]) -> None:
+    """Writes one HTML file that opens without a network."""
+    figure.write_html(Path(path), config=CONFIG, include_plotlyjs=True)
