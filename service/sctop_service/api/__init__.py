@@ -1,0 +1,5 @@
+"""The REST API: what routes share. `api.app` puts the routes together."""
+
+from sctop_service.api.dependencies import Caller, Paged, Service, body_blocks
+
+__all__ = ["Caller", "Paged", "Service", "body_blocks"]

@@ -1,0 +1,106 @@
+"""What the models share, and an engine that behaves alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Connection, DateTime, Dialect, Engine, MetaData, Text, create_engine, event, exc, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import TypeDecorator
+
+from sctop_core.errors import InputError, UnavailableError
+from sctop_service.settings import Settings
+
+
+class Timestamp(TypeDecorator[datetime]):
+    """A moment in UTC. SQLite has no time zones, so they are put back on reading."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {str: Text, datetime: Timestamp, dict[str, Any]: JSON(none_as_null=True)}
+    __mapper_args__: Any = {"eager_defaults": True}  # noqa: RUF012
+
+
+def new_id() -> str:
+    """An id that tells nothing of other rows."""
+    return uuid.uuid4().hex
+
+
+class _Clock(FunctionElement[datetime]):
+    type = Timestamp()
+    inherit_cache = True
+
+
+@compiles(_Clock, "sqlite")
+def _sqlite_clock(element: _Clock, compiler: SQLCompiler, **options: Any) -> str:
+    return f"strftime('%Y-%m-%d %H:%M:%f000', 'now', {compiler.process(element.clauses, **options)} || ' seconds')"
+
+
+@compiles(_Clock, "postgresql")
+def _postgresql_clock(element: _Clock, compiler: SQLCompiler, **options: Any) -> str:
+    return f"(statement_timestamp() + make_interval(secs => {compiler.process(element.clauses, **options)}))"
+
+
+def clock(seconds: float = 0) -> FunctionElement[datetime]:
+    """The database's time, `seconds` from now. Processes on different machines agree on no other."""
+    return _Clock(float(seconds))
+
+
+def open_engine(settings: Settings) -> Engine:
+    # Parameters would carry users' data and token hashes into logged errors.
+    options = {"hide_parameters": True, "pool_size": 10, "max_overflow": 10}
+    if settings.database_url is None:
+        engine = create_engine(f"sqlite:///{settings.home / 'registry.db'}", connect_args={"timeout": 60}, **options)
+        event.listen(engine, "connect", _configure_sqlite)
+        event.listen(engine, "begin", _begin_sqlite)
+        return engine
+    address = settings.database_url.get_secret_value()
+    if not address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise InputError("SCTOP_DATABASE_URL must be like postgresql://user:password@host/name. Unset it for SQLite.")
+    url = make_url(address).set(drivername="postgresql+psycopg")
+    return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **options)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # the driver's own BEGIN would leave out reads and schema changes
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A reader that turns writer fails at once if another has written since, where IMMEDIATE waits for its turn.
+    connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reading") else "BEGIN IMMEDIATE")
+
+
+@contextmanager
+def database_errors() -> Iterator[None]:
+    """Translates outages, and values that the database cannot hold."""
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        raise UnavailableError("The database cannot be reached, or is busy or full. Try again shortly.") from error
+    except (exc.DataError, OverflowError, UnicodeEncodeError) as error:
+        raise InputError("A number is too large, or a text has characters that cannot be stored.") from error

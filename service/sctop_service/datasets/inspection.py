@@ -1,0 +1,26 @@
+"""Looks inside a dataset. That is a job, because a damaged file can crash its reader."""
+
+from typing import Any
+
+from sctop_service.accounts import Actor
+from sctop_service.context import Context
+from sctop_service.datasets.files import dataset_path, use_dataset
+from sctop_service.datasets.schemas import ReadOptions
+from sctop_service.jobs import JobInfo, Run, enqueue
+from sctop_service.jobs.queue import SHORT_JOB_BYTES
+
+
+def request_inspection(context: Context, actor: Actor, dataset_id: str, options: ReadOptions) -> JobInfo:
+    """The job's result is what `sctop inspect --json` prints."""
+    with context.transaction() as session:
+        dataset = use_dataset(session, actor, dataset_id)
+        payload = {"dataset": dataset.id, "sha256": dataset.sha256, "name": dataset.name, "options": dict(options)}
+        long = dataset.size > SHORT_JOB_BYTES
+        return enqueue(session, "inspect", payload, actor, title=f"Inspect {dataset.name}", long=long)
+
+
+def inspect_dataset(context: Context, run: Run) -> dict[str, Any]:
+    from sctop_core.readers import inspect
+
+    with dataset_path(context, run.payload["sha256"]) as path:
+        return inspect(path, name=run.payload["name"], **run.payload["options"])

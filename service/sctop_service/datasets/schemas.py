@@ -1,0 +1,43 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from sctop_service.jobs import JobInfo
+
+FileName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=255)]
+
+
+class DatasetInfo(BaseModel, from_attributes=True):
+    id: str
+    name: str
+    sha256: str
+    size: int
+    created_at: datetime
+    expires_at: datetime | None = Field(description="Moves on at each use. Null once a version uses the dataset.")
+
+
+class NewUpload(BaseModel, extra="forbid"):
+    name: FileName
+    size: int = Field(ge=0)
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class UploadInfo(BaseModel):
+    """Send the next part until `dataset` or `job` is set."""
+
+    id: str | None = Field(description="Null if there is nothing to send.")
+    received: int = Field(description="The offset of the next part.")
+    part_size: int = Field(description="The length of each part but the last.")
+    dataset: DatasetInfo | None = None
+    job: JobInfo | None = Field(None, description="Joins and checks the parts. Its result is the dataset.")
+
+
+class NewImport(BaseModel, extra="forbid"):
+    url: str = Field(max_length=1024, description="An s3:// address under a prefix that an admin has allowed.")
+
+
+class ReadOptions(BaseModel, extra="forbid"):
+    layer: str | None = None
+    genome: str | None = None
+    orientation: str | None = None

@@ -1,0 +1,113 @@
+"""Objects as files in a local folder."""
+
+import errno
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sctop_core.errors import NotFoundError, UnavailableError
+from sctop_service.objects.store import BLOCK_SIZE, StoredObject
+
+_DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _DISK_FAULTS:
+            raise
+        raise UnavailableError(
+            f"The registry cannot use its disk: {os.strerror(error.errno)}. "
+            "Make room or grant access under SCTOP_HOME and SCTOP_STORAGE_URL, then try again."
+        ) from error
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        with disk_errors():
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def put(self, key: str, source: Path) -> None:
+        target = self._path(key)
+        partial = self._root / "uploads" / uuid.uuid4().hex  # where a kill's leftovers are collected as garbage
+        with disk_errors():
+            partial.parent.mkdir(exist_ok=True)
+            try:
+                _link_or_copy(source, partial)
+                partial.touch()  # garbage collection spares young objects, whose rows may be about to commit
+                _flush(partial)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
+            for folder in Path(key).parents:
+                _flush(self._root / folder)
+
+    def read(self, key: str) -> Iterator[bytes]:
+        self.stat(key)
+        return _blocks(self._path(key))
+
+    def local_path(self, key: str, scratch: Path) -> Path:
+        self.stat(key)
+        return self._path(key)
+
+    def stat(self, key: str) -> StoredObject:
+        path = self._path(key)
+        with disk_errors():
+            if not path.is_file():
+                raise NotFoundError(f"The object store has no {key}.")
+            status = path.stat()
+        return StoredObject(key, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC))
+
+    def list(self, folder: str) -> Iterator[StoredObject]:
+        for path in sorted(self._path(folder).rglob("*")):
+            with suppress(NotFoundError):  # a folder, or deleted since the listing
+                yield self.stat(path.relative_to(self._root).as_posix())
+
+    def delete(self, key: str) -> None:
+        path = self._path(key)
+        with disk_errors():
+            path.unlink(missing_ok=True)
+        if key.count("/") > 1:
+            with suppress(OSError):  # it still holds other objects
+                path.parent.rmdir()
+
+    def url(self, key: str) -> str:
+        return self._path(key).as_uri()
+
+    def check(self) -> None:
+        if not os.access(self._root, os.W_OK):
+            raise UnavailableError("The object store's folder is missing or read-only.")
+
+    def _path(self, key: str) -> Path:
+        if key.startswith("/") or ".." in key.split("/") or "\0" in key:
+            raise NotFoundError(f"The object store has no {key!r}.")
+        return self._root / key
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # another file system, or one without links
+        shutil.copyfile(source, target)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with disk_errors(), path.open("rb") as file:
+        while block := file.read(BLOCK_SIZE):
+            yield block

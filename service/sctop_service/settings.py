@@ -1,0 +1,76 @@
+"""Every setting of the service. Each is read from the environment as `SCTOP_<NAME>`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from sctop_core.errors import InputError
+
+
+class Settings(BaseSettings):
+    """The defaults give the embedded registry. Addresses that may hold a password are secrets."""
+
+    model_config = SettingsConfigDict(env_prefix="SCTOP_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path("~/.sctop")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    mlflow_uri: SecretStr | None = None
+    dask_address: str | None = None
+
+    anonymous_read: bool = False
+    import_prefixes: Annotated[tuple[str, ...], NoDecode] = ()
+    retention_days: PositiveFloat = 7
+
+    max_upload_size: ByteSize = ByteSize(200 * 2**30)
+    upload_part_size: ByteSize = Field(ByteSize(32 * 2**20), gt=0)
+    max_body_size: ByteSize = ByteSize(128 * 2**20)
+    max_request_cells: PositiveInt = 50_000
+    max_concurrent_scoring: PositiveInt = 8
+    max_queued_jobs: PositiveInt = 100
+
+    worker_slots: PositiveInt = 1
+    job_attempts: PositiveInt = 5
+    job_lease_seconds: PositiveFloat = 20
+    job_time_limit_seconds: PositiveFloat = 12 * 3600
+    job_memory_limit: ByteSize | None = None
+    shutdown_seconds: PositiveInt = 20
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("import_prefixes", mode="before")
+    @classmethod
+    def _folders(cls, prefixes: str | tuple[str, ...]) -> tuple[str, ...]:
+        listed = [prefix.strip() for prefix in (prefixes.split(",") if isinstance(prefixes, str) else prefixes)]
+        if not all(prefix.startswith("s3://") and prefix.removeprefix("s3://").strip("/") for prefix in listed):
+            raise ValueError("give addresses like s3://bucket/folder, separated by commas")
+        # Without the slash, s3://lab would also allow s3://lab-private.
+        return tuple(prefix.rstrip("/") + "/" for prefix in listed)
+
+    @classmethod
+    def embedded(cls, home: Path) -> "Settings":
+        """A registry wholly under `home`, whatever stores the environment names."""
+        return load_settings(home=home, database_url=None, storage_url=None, mlflow_uri=None, dask_address=None)
+
+    @property
+    def retention_seconds(self) -> float:
+        return self.retention_days * 86400
+
+    def revealed(self) -> dict[str, Any]:
+        """The settings as JSON with their secrets in clear, to hand to a child process."""
+        secrets = {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
+        return self.model_dump(mode="json") | secrets
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Reads the environment. A bad value is refused by its variable's name, and is not repeated: it may be secret."""
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        faults = [f"SCTOP_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()]
+        raise InputError(f"A setting cannot be used. {'; '.join(faults)}.") from None
