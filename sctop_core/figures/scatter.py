@@ -1,6 +1,7 @@
 """Cells in cell-fate coordinates: their scores on two or three types' axes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from html import unescape
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sctop_core.figures.style import MUTED, PALE, PALETTE, Controls, control_ran
 from sctop_core.rows import Array
 
 _MOST_SVG_POINTS = 3_000  # past this, only WebGL stays smooth
+_CAMERA = {"eye": {"x": 1.5, "y": 1.5, "z": 0.6}, "center": {"z": -0.2}}
 _CONTROLS = {"name": "reference cells<br>(5 to 95%)", "legendgroup": "controls"}
 
 # The row positions of one trace's cells, and what sets that trace apart.
@@ -40,15 +42,20 @@ def coordinates(scores: pd.DataFrame, color: pd.Series, controls: Controls, capt
         )
         traces.append(trace.update(layer, hovertemplate=f"<b>%{{hovertext}}</b>{position}{layer['hovertemplate']}"))
 
-    titles = {f"{axis}axis": {"title": {"text": f"{name} score"}} for axis, name in axes.items()}
     ranges = {axis: control_range(controls[name]) for axis, name in zip(axes, scores, strict=False) if name in controls}
     if "z" in axes:
         traces += _control_segments(ranges)
-        layout = {"scene": {**titles, "aspectmode": "cube", "camera": {"eye": {"x": 1.5, "y": 1.5, "z": 0.8}}}}
+        # A 3D scene reads tags but not entities, so there a look-alike stands for the bracket.
+        titles = _axis_titles(unescape(name).replace("<", "\u2039") for name in axes.values())
+        layout = {"scene": {**titles, "aspectmode": "cube", "camera": _CAMERA}}
     else:
-        layout = {**titles, "shapes": _control_bands(ranges)}
+        layout = {**_axis_titles(axes.values()), "shapes": _control_bands(ranges)}
     legend = {"title": {"text": "" if _is_continuous(color) else text(color.name or "")}, "tracegroupgap": 0}
     return figure(traces, "Cell-fate coordinates", caption, height=600, legend=legend, showlegend=True, **layout)
+
+
+def _axis_titles(names: Iterable[str]) -> dict[str, Any]:
+    return {f"{axis}axis": {"title": {"text": f"{name} score"}} for axis, name in zip("xyz", names, strict=False)}
 
 
 def _is_continuous(color: pd.Series) -> bool:

@@ -30,7 +30,7 @@ _AXIS = {"automargin": True, "gridcolor": GRID, "zerolinecolor": PALE, "title": 
 _SCENE_AXIS = {"gridcolor": PALE, "zerolinecolor": MUTED, "showspikes": False}
 _TEMPLATE = {
     "layout": {
-        "font": {"family": "system-ui, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
+        "font": {"family": "-apple-system, 'Segoe UI', Roboto, Arial, sans-serif", "size": 13, "color": INK},
         "title": {"x": 0, "xref": "container", "pad": {"l": 12}, "subtitle": {"font": {"color": MUTED, "size": 12}}},
         "margin": {"l": 16, "r": 16, "t": 84, "b": 16},
         "hoverlabel": {"bgcolor": "white", "bordercolor": PALE, "font": {"color": INK}},
