@@ -1,0 +1,69 @@
+"""Takes apart the names that tools give genes: genome prefixes, ids joined to symbols, and suffixes for repeats."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from sctop_core.genes.tables import TABLED_SPECIES, fold, known_symbols
+
+STABLE_ID = re.compile(r"(ENS[A-Z]{0,6}G\d{11}|FBgn\d{7}|WBGene\d{8})(?:\.\d+)?(?:[_-]PAR[_-]Y)?")
+_SEPARATORS = " _-.|:;,/()"
+# Cell Ranger joins a genome with underscores, which Seurat turns into hyphens and R into dots.
+_GENOME_PREFIX = re.compile(r"[^_]+_+|(?:hg|GRC[hmz]|mm|rn)\d+[-.]+")
+_PROBES = 500
+
+
+def probe(names: Sequence[str]) -> Sequence[str]:
+    """An even sample, enough to tell what kind of names a list holds."""
+    return names[:: len(names) // _PROBES + 1]
+
+
+def split_genomes(names: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
+    """The names without their genome prefixes, and each one's genome; None where the list has no such prefixes."""
+    sample = probe(names)
+    found = [_GENOME_PREFIX.match(name) for name in sample]
+    uses = Counter(match[0] for match in found if match and match.string[match.end() :][:1].isalpha())
+    prefixes = [prefix for prefix, count in uses.items() if count >= max(3, len(sample) / 10)]
+    if sum(uses[prefix] for prefix in prefixes) < len(sample) / 2:
+        return names, None
+    own = [next((prefix for prefix in prefixes if name.startswith(prefix)), "") for name in names]
+    return [name[len(prefix) :] for name, prefix in zip(names, own, strict=True)], [p.rstrip("_-.") for p in own]
+
+
+def split_ids(names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Each name's stable id, without its version, and what else the name holds. Either may be empty."""
+    if not STABLE_ID.search("\n".join(names)):
+        return [""] * len(names), list(names)
+    ids, symbols = [], []
+    for name in names:
+        if match := STABLE_ID.search(name):
+            rest = (name[: match.start()] + name[match.end() :]).strip(_SEPARATORS) if match[0] != name else ""
+            ids.append(match[1])
+            symbols.append("" if rest.isdigit() or rest == match[1] else rest)
+        else:
+            ids.append("")
+            symbols.append(name)
+    return ids, symbols
+
+
+def strip_repeat_suffixes(symbols: Sequence[str]) -> list[str]:
+    """Undoes scanpy's `-1` and R's `.1`.
+
+    Those tools keep the first use bare and count up from 1, so a suffix goes only where the bare name and the suffix
+    before it are in the list too, and where the whole is no real symbol.
+    """
+    present = set(symbols)
+    bare: dict[str, str] = {}
+    stems = ((symbol, symbol.rstrip("0123456789")) for symbol in symbols)
+    suffixed = [(symbol, stem) for symbol, stem in stems if stem.endswith(("-", ".")) and stem[:-1] in present]
+    for symbol, stem in sorted(suffixed, key=lambda pair: (len(pair[0]), pair[0])):
+        number = int(symbol[len(stem) :][:9] or 0)
+        follows = symbol == f"{stem}1" or f"{stem}{number - 1}" in bare
+        if follows and not any(fold(symbol) in known_symbols(species) for species in TABLED_SPECIES):
+            bare[symbol] = stem[:-1]
+    return [bare.get(symbol, symbol) for symbol in symbols]
+
+
+def loose_spelling(symbol: str) -> str:
+    """Equal for a symbol and what R's `make.names` turns it into, in any letter case."""
+    return re.sub(r"^X(?=\d)", "", re.sub(r"[^0-9A-Z]", "-", symbol.upper()))

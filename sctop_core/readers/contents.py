@@ -1,0 +1,76 @@
+"""What a format's reader finds in a file, before any choice is made. Values are read only when asked for."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.readers.matrices import Matrix
+
+
+@dataclass(frozen=True)
+class Table:
+    """The names and annotation columns of the cells, or of the features."""
+
+    index: Callable[[], Any]
+    loaders: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, index: Any, frame: pd.DataFrame | None = None) -> "Table":
+        names = [] if frame is None else list(frame.columns)
+        return cls(partial(_same, index), {str(name): partial(_column, frame, at) for at, name in enumerate(names)})
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.loaders)
+
+    def column(self, name: str) -> Any:
+        return self.loaders[name]()
+
+    def with_columns_of(self, other: "Table") -> "Table":
+        """Adds the columns of a table of the same rows. `raw.var` often lacks those that `var` has."""
+        is_same = set(other.loaders) - set(self.loaders) and as_text(self.index()) == as_text(other.index())
+        return Table(self.index, {**other.loaders, **self.loaders}) if is_same else self
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One of a file's matrices, with the features that its columns stand for."""
+
+    matrix: Matrix
+    features: Table
+
+
+@dataclass(frozen=True)
+class Contents:
+    format: str
+    cells: Table
+    layers: dict[str, Layer]
+    notes: list[str] = field(default_factory=list)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _column(frame: pd.DataFrame, position: int) -> Any:
+    return frame.iloc[:, position].array
+
+
+def as_text(values: Any) -> tuple[str, ...]:
+    """A missing value becomes ""."""
+    items = np.asarray(values, dtype=object).tolist()
+    try:
+        "".join(items)  # the quickest proof that all are text
+    except TypeError:
+        return tuple("" if pd.isna(item) else str(item) for item in items)
+    return tuple(items)
+
+
+def plain_name(column: str) -> str:
+    """Equal for `Cell Type`, `cell.type` and `cell_type`."""
+    return re.sub(r"[^a-z0-9]", "", column.lower())

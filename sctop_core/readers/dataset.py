@@ -1,0 +1,107 @@
+"""Cells, their genes and their annotations, with the values read a block of rows at a time."""
+
+import difflib
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.errors import InputError, ReadError
+from sctop_core.readers.contents import Table, as_text
+from sctop_core.readers.failures import reading
+from sctop_core.readers.features import Features
+from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
+from sctop_core.readers.matrices import Matrix
+from sctop_core.readers.scales import Scale
+from sctop_core.readers.summing import sum_repeats
+from sctop_core.rows import Rows
+
+_MEMORY_CHUNK = 1_000_000
+_FILE_CHUNK = 2_000_000
+
+
+class Dataset:
+    """What `read` returns. `origin` says which matrix was used, what it holds and what was left out."""
+
+    def __init__(self, matrix: Matrix, scale: Scale, features: Features, cells: Table, origin: dict[str, Any]) -> None:
+        if len(features.targets) != matrix.shape[1]:
+            raise ReadError(f"It names {len(features.targets):,} genes, but its matrix has {matrix.shape[1]:,}.")
+        self.gene_list = features.genes
+        self.origin = origin
+        self.reopen: Callable[[], Dataset] | None = None  # set for a file, which another process opens for itself
+        self._matrix, self._scale, self._features, self._cells = matrix, scale, features, cells
+
+    @cached_property
+    def cells(self) -> pd.Index:
+        """Repeated ids keep their rows."""
+        with reading(self.origin["name"]):
+            ids = self._cells.index()
+            self._check_length("cell ids", ids)
+            is_text = isinstance(ids, pd.Index) and ids.inferred_type == "string"
+            return ids if is_text else pd.Index(as_text(ids), dtype=object)
+
+    @property
+    def genes(self) -> pd.Index:
+        return self.gene_list.names
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._matrix.shape[0], len(self.gene_list)
+
+    @property
+    def columns(self) -> list[str]:
+        return self._cells.columns
+
+    def column(self, name: str) -> pd.Series:
+        if name not in self.columns:
+            close = difflib.get_close_matches(name, self.columns, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            there = f"Its columns: {', '.join(self.columns)}." if self.columns else "It has none: add --annotations."
+            raise InputError(f"{self.origin['name']} has no cell column {name!r}.{hint} {there}")
+        with reading(self.origin["name"]):
+            values = self._cells.column(name)
+            self._check_length(f"values of {name!r}", values)
+            return pd.Series(values, index=self.cells, name=name)
+
+    def labels(self, name: str) -> pd.Categorical:
+        return as_labels(self.column(name))
+
+    def ontology_ids(self, label_column: str) -> dict[str, str]:
+        """The Cell Ontology id of each label whose cells agree on one."""
+        labels = self.labels(label_column)
+        found = (ontology_terms(labels, self.labels(name)) for name in ontology_columns(self.columns, label_column))
+        return next(filter(None, found), {})
+
+    def chunks(self, entries: int | None = None) -> list[tuple[int, int]]:
+        """Row ranges that hold about `entries` stored values each."""
+        with reading(self.origin["name"]):
+            return self._matrix.chunks(entries or (_FILE_CHUNK if self.reopen else _MEMORY_CHUNK))
+
+    def rows(self, start: int, stop: int) -> Rows:
+        """Safe to call from several threads. Rows of one gene may come as repeated entries, which count as a sum."""
+        with reading(self.origin["name"]):
+            rows = self._matrix.rows(start, stop)
+            if len(self.gene_list) == rows.n_genes:
+                return rows
+            rows = rows.map_genes(self._features.targets, len(self.gene_list))
+        if self._features.summed and self._scale.kind != "counts":
+            targets = self._features.targets
+            return sum_repeats(rows, np.bincount(targets[targets >= 0]) > 1, self._scale)
+        return rows
+
+    def linear(self, rows: Rows) -> Rows:
+        """With any log taken back, so that values can be summed."""
+        return self._scale.linear_rows(rows)
+
+    def _check_length(self, what: str, values: Any) -> None:
+        if len(values) != self.shape[0]:
+            raise ReadError(f"It has {len(values):,} {what}, but its matrix has {self.shape[0]:,} cells.")
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return (self.reopen, ()) if self.reopen else super().__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        cells, genes = self.shape
+        return f"Dataset({self.origin['name']}: {cells:,} cells x {genes:,} genes, {self.origin['kind']})"

@@ -1,0 +1,114 @@
+"""Reads single elements of an HDF5 file or a zarr store, as any release of AnnData wrote them."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.errors import ReadError
+from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
+from sctop_core.readers.contents import Contents, Layer, Table
+from sctop_core.readers.matrices import Csr, Matrix
+from sctop_core.readers.regroup import from_chunked, from_csc
+from sctop_core.rows import Array
+
+# Checks a stored array, and wraps it in something that slices into NumPy arrays.
+OpenArray = Callable[[Any], Any]
+
+
+def read_whole(array: Any) -> Array:
+    """With bytes decoded."""
+    size = math.prod(array.shape) * array.dtype.itemsize
+    check_limit(size, 4 * MAX_BLOCK_BYTES, "bytes in one annotation", "Split the file.")
+    return decoded(np.asarray(array[()]))
+
+
+def decoded(values: Array) -> Array:
+    if values.dtype.kind not in "SOUT":
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+    texts = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in values.ravel().tolist()]
+    return np.array(texts, dtype=object).reshape(values.shape)
+
+
+def is_group(node: Any) -> bool:
+    return not hasattr(node, "dtype")
+
+
+def _attribute(node: Any, name: str, default: Any = None) -> Any:
+    value = node.attrs.get(name, default)
+    return value.decode() if isinstance(value, bytes) else value
+
+
+class AnnDataStore:
+    """Touches only the matrices and the `obs` and `var` tables, so a broken `uns` or `obsm` does no harm."""
+
+    def __init__(self, root: Any, open_array: OpenArray) -> None:
+        self._root, self._open = root, open_array
+
+    def contents(self, format_name: str) -> Contents:
+        root = self._root
+        features = self.table(root["var"])
+        nodes = {"X": root.get("X")}
+        if "layers" in root:
+            nodes |= {name: root["layers"][name] for name in sorted(root["layers"])}
+        layers = {name: Layer(matrix, features) for name, node in nodes.items() if (matrix := self.matrix(node))}
+        for prefix in ("raw/", "raw."):
+            if raw := self.matrix(root.get(f"{prefix}X")):
+                layers["raw"] = Layer(raw, self.table(root[f"{prefix}var"]).with_columns_of(features))
+        return Contents(format_name, self.table(root["obs"]), layers)
+
+    def matrix(self, node: Any) -> Matrix | None:
+        if node is None or _attribute(node, "encoding-type") == "null":
+            return None
+        if not is_group(node):
+            return from_chunked(self._open(node))
+        layout = _attribute(node, "encoding-type") or _attribute(node, "h5sparse_format", "")
+        if layout[:3] not in ("csr", "csc"):
+            return None
+        cells, features = map(int, _attribute(node, "shape", _attribute(node, "h5sparse_shape")))
+        indptr, indices, values = (self._open(node[part]) for part in ("indptr", "indices", "data"))
+        return (Csr if layout[:3] == "csr" else from_csc)(indptr, indices, values, (cells, features))
+
+    def table(self, node: Any) -> Table:
+        if not is_group(node):
+            return self._record_table(node)
+        index = _attribute(node, "_index", "_index")
+        names = decoded(np.asarray(node.attrs.get("column-order", []), dtype=object)).ravel().tolist()
+        loaders = {str(name): partial(self._column, node, str(name)) for name in names}
+        return Table(cache(partial(self._column, node, index)), loaders)
+
+    def _column(self, table: Any, name: str) -> Any:
+        node = table[name]
+        if not is_group(node):
+            values = self._read(node)
+            if "categories" in node.attrs:  # before AnnData 0.8
+                return _categorical(values, self._read(table[node.attrs["categories"]]))
+            return values
+        if "codes" in node:
+            return _categorical(self._read(node["codes"]), self._column(node, "categories"))
+        if "mask" in node:
+            return pd.Series(pd.array(self._read(node["values"]))).mask(self._read(node["mask"])).array
+        raise ReadError(f"Its column {name!r} is stored in an unknown way. Save it as text or numbers.")
+
+    def _record_table(self, node: Any) -> Table:
+        """Before AnnData 0.7, a table was one array of records, with its categories in `uns`."""
+        records = cache(partial(self._read, node))
+
+        def column(name: str) -> Any:
+            values, categories = decoded(records()[name]), self._root.get(f"uns/{name}_categories")
+            return values if categories is None else _categorical(values, self._read(categories).ravel())
+
+        index, *names = node.dtype.names
+        return Table(partial(column, index), {name: partial(column, name) for name in names})
+
+    def _read(self, node: Any) -> Array:
+        return read_whole(self._open(node))
+
+
+def _categorical(codes: Array, categories: Any) -> pd.Categorical:
+    # R's writers may repeat a category or list a missing one, which pandas does not allow.
+    renumbered, distinct = pd.factorize(np.asarray(categories))
+    return pd.Categorical.from_codes(np.append(renumbered, -1)[np.maximum(codes, -1)], distinct)

@@ -1,0 +1,82 @@
+"""Opens HDF5 files so that they cannot reach other files, and reads their gzip chunks fast."""
+
+import math
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import deflate
+import h5py
+import numpy as np
+
+from sctop_core.errors import ReadError
+from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
+from sctop_core.rows import Array
+
+_GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+
+
+def open_hdf5(path: Path) -> Any:
+    """The file closes when the last object read from it is dropped. Read its arrays through `Hdf5Array` only."""
+    file = h5py.File(path, "r", locking="best-effort")
+    local = (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
+    if link := file.id.links.visit(lambda name, info: None if info.type in local else name, info=True):
+        raise _points_outside(link.decode(errors="replace"))
+    return file
+
+
+def _points_outside(element: str) -> ReadError:
+    return ReadError(f"Its element {element} is an external link or storage, in another file. Save it as one file.")
+
+
+class Hdf5Array:
+    """Slices like an array. h5py inflates with zlib under a global lock; libdeflate is faster and runs on threads."""
+
+    def __init__(self, dataset: Any) -> None:
+        layout = dataset.id.get_create_plist()
+        if layout.get_layout() == h5py.h5d.VIRTUAL or layout.get_external_count():
+            raise _points_outside(dataset.name)
+        self.shape: tuple[int, ...] = dataset.shape
+        self.dtype = dataset.dtype
+        self.chunks: tuple[int, ...] | None = dataset.chunks
+        self._chunk_bytes = math.prod(self.chunks or ()) * self.dtype.itemsize
+        check_limit(self._chunk_bytes, MAX_BLOCK_BYTES, f"bytes in a chunk of {dataset.name}", "Save smaller chunks.")
+        filters = [layout.get_filter(at)[0] for at in range(layout.get_nfilters())]
+        if missing := [code for code in filters if not h5py.h5z.filter_avail(code)]:
+            raise ReadError(f"{dataset.name} is compressed by HDF5 plugin {missing[0]}. Save it with gzip or lzf.")
+        self._dataset = dataset
+        self._is_shuffled = filters == [_SHUFFLE, _GZIP]
+        self._is_direct = self.dtype.kind in "iuf" and (self._is_shuffled or filters == [_GZIP])
+
+    def __getitem__(self, where: Any) -> Any:
+        if not self._is_direct or not self.chunks or where == ():
+            return self._dataset[where]
+        slices = where if isinstance(where, tuple) else (where,)
+        spans = [part.indices(size)[:2] for part, size in zip(slices, self.shape, strict=True)]
+        result = np.empty([stop - start for start, stop in spans], self.dtype)
+        axes = [_overlaps(start, stop, size) for (start, stop), size in zip(spans, self.chunks, strict=True)]
+        for overlap in product(*axes):
+            corner, in_chunk, in_result = zip(*overlap, strict=True)
+            result[in_result] = self._chunk(corner, self.chunks)[in_chunk]
+        return result
+
+    def _chunk(self, corner: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+        try:
+            skipped_filters, packed = self._dataset.id.read_direct_chunk(corner)
+        except RuntimeError:  # never written: it holds the fill value
+            skipped_filters = True
+        if skipped_filters:
+            return np.asarray(self._dataset[tuple(slice(at, at + n) for at, n in zip(corner, shape, strict=True))])
+        data = np.frombuffer(deflate.zlib_decompress(packed, self._chunk_bytes), np.uint8)
+        if self._is_shuffled:
+            data = np.stack(list(data.reshape(self.dtype.itemsize, -1)), axis=1)
+        return data.view(self.dtype).reshape(shape)
+
+
+def _overlaps(start: int, stop: int, size: int) -> list[tuple[int, slice, slice]]:
+    """For each chunk along one axis: where it begins, the part of it that is wanted, and where that part goes."""
+    overlaps = []
+    for corner in range(start - start % size, stop if stop > start else 0, size):
+        first, last = max(start, corner), min(stop, corner + size)
+        overlaps.append((corner, slice(first - corner, last - corner), slice(first - start, last - start)))
+    return overlaps

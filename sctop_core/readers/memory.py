@@ -1,0 +1,65 @@
+"""AnnData objects and DataFrames. Their values are used in place, never copied whole or changed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.errors import ReadError
+from sctop_core.readers.contents import Contents, Layer, Table, as_text
+from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix
+from sctop_core.readers.orientation import genes_are_rows
+from sctop_core.readers.regroup import from_csc
+from sctop_core.rows import Rows
+
+
+def read_anndata(adata: Any) -> Contents:
+    features = Table.of(adata.var_names, adata.var)
+    matrices = {"X": adata.X, **{name: adata.layers[name] for name in adata.layers if name is not None}}
+    layers = {name: Layer(_matrix(matrix), features) for name, matrix in matrices.items() if matrix is not None}
+    if adata.raw is not None:
+        raw_features = Table.of(adata.raw.var_names, adata.raw.var).with_columns_of(features)
+        layers["raw"] = Layer(_matrix(adata.raw.X), raw_features)
+    return Contents("AnnData", Table.of(adata.obs_names, adata.obs), layers)
+
+
+def read_frame(frame: pd.DataFrame, orientation: str | None) -> Contents:
+    """Cells are rows unless the names show otherwise. Columns that are not numbers annotate the rows."""
+    is_number = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
+    numbers, others = (frame, None) if is_number.all() else (frame.loc[:, is_number], frame.loc[:, ~is_number])
+    if not numbers.shape[1] or is_number.mean() < 0.5 < frame.shape[1] / 10:
+        raise ReadError("Most of its columns do not hold numbers. Convert them, as with `frame.astype(float)`.")
+    index = frame.index
+    if others is not None and isinstance(index, pd.RangeIndex) and not is_number[0]:
+        index = pd.Index(others.iloc[:, 0])
+    rows, columns = Table.of(index, others), Table.of(numbers.columns)
+    transposed = bool(genes_are_rows(as_text(index), as_text(numbers.columns), orientation))
+    cells, features = (columns, rows) if transposed else (rows, columns)
+    dtypes = set(numbers.dtypes.tolist())
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+        sparse = numbers.sparse.to_coo()
+        matrix = _matrix(sparse.T if transposed else sparse)
+    else:
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes)
+        array = numbers.to_numpy() if is_plain else numbers.to_numpy(np.float64, na_value=np.nan)
+        matrix = Dense(array, transposed=transposed)
+    return Contents("DataFrame", cells, {"X": Layer(matrix, features)})
+
+
+def _matrix(stored: Any) -> Matrix:
+    layout = getattr(stored, "format", None)
+    if layout is None:
+        return Dense(stored)
+    shape = (int(stored.shape[0]), int(stored.shape[1]))
+    if hasattr(stored, "group"):  # a backed AnnData's matrix
+        parts = [stored.group[part] for part in ("indptr", "indices", "data")]
+        return Csr(*parts, shape) if layout == "csr" else from_csc(*parts, shape)  # type: ignore[call-arg]
+    if layout != "csc":
+        stored = stored.tocsr()
+        return Csr(stored.indptr, stored.indices, stored.data, shape)
+
+    def transpose() -> Matrix:
+        checked = Rows.of(stored.indptr, stored.indices, stored.data, shape[0]).to_csr()
+        return Csr.of(Rows.from_csr(checked.T.tocsr()))
+
+    return Deferred(shape, transpose, from_csc(stored.indptr, stored.indices, stored.data, shape).sample)

@@ -1,0 +1,110 @@
+"""From whatever a user has to a `Dataset`."""
+
+import os
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sctop_core.errors import InputError
+from sctop_core.genes.gene_list import GeneList
+from sctop_core.readers.contents import Contents, Table
+from sctop_core.readers.dataset import Dataset
+from sctop_core.readers.failures import reading
+from sctop_core.readers.features import Features, read_features
+from sctop_core.readers.files import read_file
+from sctop_core.readers.layers import choose_layer
+from sctop_core.readers.matrices import Csr
+from sctop_core.readers.memory import read_anndata, read_frame
+from sctop_core.readers.scales import Scale, judge_scale
+from sctop_core.rows import Rows
+
+
+def read(
+    source: Any,
+    *,
+    layer: str | None = None,
+    genome: str | None = None,
+    orientation: str | None = None,
+    annotations: Any = None,
+    name: str | None = None,
+) -> Dataset:
+    """Opens a file, a folder, an AnnData or a DataFrame. Values are read later, a block of cells at a time.
+
+    `layer` picks a matrix ("X", "raw" or a layer's name), `genome` one of several genomes, and `orientation`
+    ("cells-by-genes" or "genes-by-cells") says which way a table lies. `annotations` is a file or DataFrame of further
+    cell columns, joined on cell id. `name` stands for the source in messages and provenance.
+    """
+    if isinstance(source, Dataset):
+        return source
+    name = name or source_name(source)
+    with reading(name):
+        data = to_dataset(open_source(source, genome, orientation), name, layer, genome)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser().absolute()
+        stamp = path.stat().st_mtime_ns
+        data.reopen = partial(_reopen, path, stamp, data.origin["matrix"], genome, orientation, name)
+    return data
+
+
+@lru_cache(maxsize=4)
+def _reopen(path: Path, _stamp: int, layer: str, genome: str | None, orientation: str | None, name: str) -> Dataset:
+    """A worker gets the same dataset with each of its tasks, and opens it once."""
+    return read(path, layer=layer, genome=genome, orientation=orientation, name=name)
+
+
+def from_rows(
+    rows: Rows, genes: GeneList | Sequence[str], cells: Sequence[str], columns: pd.DataFrame | None = None
+) -> Dataset:
+    """Wraps values that are already in memory. A `GeneList` is taken as it is; names are cleaned like a file's."""
+    name = "the rows"
+    with reading(name):
+        features = Features.of(genes) if isinstance(genes, GeneList) else read_features(Table.of(genes))
+        matrix = Csr.of(rows)
+        scale = judge_scale(matrix.sample()) if len(rows) else Scale("counts")
+        origin = _origin(name, "rows", "X", scale, features, [])
+        return Dataset(matrix, scale, features, Table.of(cells, columns), origin)
+
+
+def source_name(source: Any) -> str:
+    return Path(source).absolute().name if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
+
+
+def open_source(source: Any, genome: str | None, orientation: str | None) -> Contents:
+    if isinstance(source, str | os.PathLike):
+        return read_file(Path(source).expanduser(), genome, orientation)
+    if isinstance(source, pd.DataFrame):
+        return read_frame(source, orientation)
+    if hasattr(source, "var_names") and hasattr(source, "layers"):
+        return read_anndata(source)
+    raise InputError(f"Give a path, an AnnData or a DataFrame with gene names, not a {type(source).__name__}.")
+
+
+def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | None) -> Dataset:
+    chosen, scale = choose_layer(contents.layers, layer)
+    features = read_features(contents.layers[chosen].features, genome)
+    notes = list(contents.notes)
+    if layer is None and chosen != "X":
+        notes.append(f"Used the matrix {chosen!r} ({scale.kind}). Choose another with --layer.")
+    origin = _origin(name, contents.format, chosen, scale, features, notes)
+    return Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
+
+
+def _origin(
+    name: str, format_name: str, matrix: str, scale: Scale, features: Features, notes: list[str]
+) -> dict[str, Any]:
+    if features.dropped:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in features.dropped.items())
+        notes.append(f"Left out {counts} features before ranking.")
+    if features.summed:
+        notes.append(f"Added {features.summed:,} repeated rows to the first row of the same gene.")
+    return {
+        "name": name,
+        "format": format_name,
+        "matrix": matrix,
+        "kind": scale.kind,
+        "dropped": dict(features.dropped),
+        "notes": notes,
+    }
