@@ -1,0 +1,75 @@
+"""Tables for the terminal. Cells are never read as markup, and a pipe gets whole lines."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from sctop_client.cli.frame import plain
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of numbers are aligned right."""
+    from rich.table import Table
+
+    rows = list(rows)
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for position, header in enumerate(headers):
+        numeric = any(type(row[position]) in (int, float) for row in rows)
+        grid.add_column(plain(header), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(cell, row))
+    _print(grid)
+
+
+def fields(pairs: Iterable[tuple[str, object]]) -> None:
+    """Names and values, leaving out those that have no value."""
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, value in pairs:
+        if value not in (None, "", [], {}):
+            grid.add_row(plain(name), cell(value))
+    _print(grid)
+
+
+def heading(text: str) -> None:
+    click.secho(f"\n{plain(text)}", bold=True, underline=True)
+
+
+def cell(value: object) -> str:
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:.2e}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+        case list():
+            return ", ".join(map(cell, value))
+        case dict():
+            return "; ".join(f"{plain(key)}: {cell(item)}" for key, item in value.items())
+    return plain(value)
+
+
+def moment(timestamp: str | None) -> str | None:
+    """An ISO time as the local clock shows it."""
+    from datetime import datetime
+
+    return timestamp and f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _print(grid: Any) -> None:
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else 100_000
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as captured:
+        console.print(grid)
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip())

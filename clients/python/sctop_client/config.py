@@ -1,0 +1,85 @@
+"""Which registry to use, with which token, and where its files are cached."""
+
+import os
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from sctop_core.errors import InputError
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def sctop_home() -> Path:
+    return Path(os.environ.get("SCTOP_HOME") or "~/.sctop").expanduser().absolute()
+
+
+def can_score_locally() -> bool:
+    """False where the client was installed without its `local` extra."""
+    return all(find_spec(library) for library in ("numba", "pydantic", "h5py", "pyarrow"))
+
+
+def require_local(action: str) -> None:
+    if not can_score_locally():
+        raise InputError(f"{action} needs the core's libraries. Install the client with its `local` extra.")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A server, or the embedded registry under `home` where `url` is None."""
+
+    url: str | None
+    token: str | None = field(repr=False)
+    home: Path
+
+    @classmethod
+    def choose(cls, url: str | None, token: str | None, home: str | os.PathLike[str] | None) -> Self:
+        """Arguments come before the environment, and a `home` without a `url` asks for the embedded registry."""
+        folder = sctop_home() if home is None else Path(home).expanduser().absolute()
+        configured = os.environ.get("SCTOP_URL", "").strip()
+        if not url and (home is not None or not configured):
+            return cls(None, None, folder)
+        url = _check_url(url or configured)
+        # A token that was set for one server is never shown to another.
+        if not token and (not configured or _check_url(configured) == url):
+            token = os.environ.get("SCTOP_TOKEN")
+        token = (token or _own_token(url, folder)).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token has characters that no token has. Copy it again.")
+        return cls(url, token or None, folder)
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.url is None or urlsplit(self.url).hostname in _LOOPBACK
+
+    @property
+    def identity(self) -> str:
+        return self.url or f"the embedded registry in {self.home}"
+
+    @property
+    def cache(self) -> Path:
+        return Path(os.environ.get("SCTOP_CACHE") or self.home / "cache").expanduser()
+
+
+def _check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or "@" in url or "?" in url:
+        # The address is not repeated: it may hold a password.
+        raise InputError("The registry's address must look like https://host or http://host:8000, with no password.")
+    return parts.geturl().rstrip("/").removesuffix("/api/v1")
+
+
+def _own_token(url: str, home: Path) -> str:
+    """The admin token under `home`, for the server that runs from there alone: other users can listen on loopback."""
+    try:
+        asked, own = urlsplit(url), urlsplit((home / "address").read_text().strip())
+        is_own = asked.hostname in _LOOPBACK and asked.port == own.port
+        return (home / "token").read_text() if is_own else ""
+    except OSError:
+        return ""

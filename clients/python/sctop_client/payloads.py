@@ -1,0 +1,27 @@
+"""Sorts keyword arguments into the parts of a request."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Json = dict[str, Any]
+Progress = Callable[[str, float], None]
+Location = str | os.PathLike[str]
+
+METADATA = ("description", "species", "tissue", "license", "citation")
+READ_OPTIONS = ("layer", "genome", "orientation")
+
+
+def given(fields: Json) -> Json:
+    """Leaves out what is None, so that the server's defaults hold."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def split(fields: Json, names: Iterable[str]) -> tuple[Json, Json]:
+    """The given fields among `names`, and all the others."""
+    named = {name: fields[name] for name in names if name in fields}
+    return given(named), {name: value for name, value in fields.items() if name not in named}
+
+
+def is_location(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)

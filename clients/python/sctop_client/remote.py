@@ -1,0 +1,157 @@
+"""Scoring on the server: cells in memory in binary requests, and files as jobs."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import httpx
+import numpy as np
+
+from sctop_client.connection import Connection
+from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_location, split
+from sctop_client.references import Reference, item_path
+from sctop_client.uploads import upload, upload_table
+from sctop_core import outputs, wire
+from sctop_core.errors import LimitError
+from sctop_core.readers import Dataset, read
+from sctop_core.result import Result
+from sctop_core.rows import Array
+
+if TYPE_CHECKING:
+    from sctop_core.explanation import Explanation
+
+# Larger requests spread the cost of the gene list; smaller ones overlap better and hold less of the server's memory.
+_REQUEST_ENTRIES = 8_000_000
+_REQUEST_CELLS = 20_000
+# A block is narrowed while it is still in the processor's cache.
+_BLOCK_ENTRIES = 500_000
+# While one request is scored, others are encoded and sent.
+_PARALLEL_REQUESTS = 3
+
+
+class RemoteQuery:
+    """A query and the version to score it with. It is the `source` of its result, so it also explains."""
+
+    def __init__(self, connection: Connection, reference: Reference, query: Any, options: Json) -> None:
+        self._connection = connection
+        self._reference = reference
+        self._query = query
+        self._reading, self._options = split(given(options), (*READ_OPTIONS, "annotations"))
+
+    @cached_property
+    def data(self) -> Dataset:
+        return read(self._query, **self._reading)
+
+    def score(self) -> Result:
+        # Groups and controls need all their cells in one place, however many there are.
+        if is_location(self._query) or {"by", "controls"} & self._options.keys():
+            path = item_path("scores", self._run_job()["id"])
+            parts = [self._connection.exchange("GET", path, _parse_result, params={"format": "binary"})]
+        else:
+            parts = self._score_in_requests()
+        result = Result.concat(parts)
+        self._reference = Reference.parse(result.provenance["reference"])
+        return Result(result.scores, result.calls, result.about, self)
+
+    def save(self, output: Location) -> Json:
+        """Has the server write the file, so that no library for its format is needed here."""
+        inputs = [self._query, self._reading.get("annotations"), self._options.get("controls")]
+        destination = outputs.Destination.choose(output, filter(is_location, inputs))
+        job = self._run_job()
+
+        def download(path: Path) -> Json:
+            self._connection.download(item_path("scores", job["id"]), path, format=destination.format)
+            summary: Json = job["result"]["summary"]
+            return summary
+
+        return destination.fill(download)
+
+    def explain(self, *, cell: str | None = None, group: tuple[str, Any] | None = None, **more: Any) -> "Explanation":
+        from sctop_core.explanation import Explanation
+
+        path = f"{self._reference.path}/explain"
+        subject = {"cell": cell, "group": group and [group[0], str(group[1])]}
+        options = given({**subject, **more, "orthologs": self._options.get("orthologs")})
+        if is_location(self._query) or cell is None or cell not in self.data.cells:
+            answer = self._connection.run(path, self._upload([group[0]] if group else []) | options)
+        else:
+            rows = np.flatnonzero(self.data.cells == cell)
+            answer = self._post(path, rows, [(row, row + 1) for row in rows], options, _parse_json)
+        return Explanation.from_json(answer)
+
+    def _run_job(self) -> Json:
+        options = self._options
+        request = self._upload([options["by"]] if "by" in options else []) | options
+        if "controls" in options:
+            label = [options["controls_label"]] if "controls_label" in options else []
+            request["controls"] = upload(self._connection, options["controls"], label)["id"]
+        return self._connection.wait(self._connection.send("POST", f"{self._reference.path}/score", request))
+
+    def _upload(self, columns: Sequence[str]) -> Json:
+        """Of cells in memory, only the `columns` that the job needs leave this machine."""
+        if not is_location(self._query):
+            return {"dataset": upload(self._connection, self.data, columns)["id"]}
+        annotations = upload_table(self._connection, self._reading.get("annotations"))
+        return {**self._reading, "dataset": upload(self._connection, self._query)["id"], "annotations": annotations}
+
+    def _score_in_requests(self) -> list[Result]:
+        ranges = [
+            (first, min(first + _REQUEST_CELLS, stop))
+            for start, stop in self.data.chunks(_REQUEST_ENTRIES)
+            for first in range(start, stop, _REQUEST_CELLS)
+        ]
+        if len(ranges) == 1:
+            return self._score_range(*ranges[0])
+        if not self._reference.is_pinned:  # or an alias that moved meanwhile would mix two versions in one result
+            version = self._connection.get(f"{self._reference.path}/files")["version"]
+            self._reference = Reference.parse(version["reference"])
+        parts: list[Result] = []
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            for (_, stop), scored in zip(ranges, pool.map(lambda rows: self._score_range(*rows), ranges), strict=True):
+                parts += scored
+                self._connection.progress("scoring", stop / len(self.data.cells))
+        return parts
+
+    @cached_property
+    def _block_starts(self) -> Array:
+        return np.array([start for start, _ in self.data.chunks(_BLOCK_ENTRIES)])
+
+    def _score_range(self, start: int, stop: int) -> list[Result]:
+        inner = self._block_starts[(self._block_starts > start) & (self._block_starts < stop)].tolist()
+        blocks = list(zip([start, *inner], [*inner, stop], strict=True))
+        try:
+            path = f"{self._reference.path}/score"
+            return [self._post(path, slice(start, stop), blocks, self._options, _parse_result)]
+        except LimitError:  # an admin, or a proxy, has set a lower limit than the default
+            if stop - start == 1:
+                raise
+        middle = (start + stop) // 2
+        return self._score_range(start, middle) + self._score_range(middle, stop)
+
+    def _post(
+        self,
+        path: str,
+        cells: Array | slice,
+        blocks: list[tuple[int, int]],
+        options: Json,
+        parse: Callable[[httpx.Response], Any],
+    ) -> Any:
+        pieces = wire.encode_head(self.data, cells, [], options)
+        for start, stop in blocks:
+            pieces += wire.encode_block(self.data.rows(start, stop))
+        size = sum(map(len, pieces))
+        headers = {"Content-Type": wire.MEDIA_TYPE, "Accept": wire.MEDIA_TYPE, "Content-Length": str(size)}
+        return self._connection.exchange("POST", path, parse, content=lambda: pieces, headers=headers)
+
+
+def _parse_result(response: httpx.Response) -> Result:
+    parts, about = wire.read_results(response.read())
+    whole = Result.concat(list(parts))
+    return Result(whole.scores, whole.calls, about)
+
+
+def _parse_json(response: httpx.Response) -> Any:
+    response.read()
+    return response.json()

@@ -1,0 +1,97 @@
+"""Turns whatever the user has into a dataset in the registry."""
+
+import hashlib
+import tarfile
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from sctop_client.payloads import Json, is_location
+from sctop_core.errors import ReadError
+
+if TYPE_CHECKING:
+    from sctop_client.connection import Connection
+
+_BLOCK_BYTES = 2**20
+
+
+def upload(connection: "Connection", data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Json:
+    """Takes a file, a folder, an s3:// address, or cells in memory with `columns` (by default all of them)."""
+    if isinstance(data, str) and data.startswith("s3://"):
+        return connection.run("/datasets/imports", {"url": data})
+    with TemporaryDirectory(prefix="sctop-") as scratch:
+        if is_location(data):
+            return _send(connection, _as_one_file(Path(data).expanduser(), Path(scratch)))
+        from sctop_core.readers import read
+        from sctop_core.wire import write_query
+
+        cells, path = read(data, **read_options), Path(scratch, "in-memory cells")
+        write_query(cells, cells.columns if columns is None else columns, path)
+        return _send(connection, path)
+
+
+def upload_table(connection: "Connection", table: Any) -> str | None:
+    """The dataset id of per-cell columns, given as a file or as a DataFrame indexed by cell."""
+    if table is None:
+        return None
+    with TemporaryDirectory(prefix="sctop-") as scratch:
+        path = table if is_location(table) else Path(scratch, "annotations.csv")
+        if not is_location(table):
+            table.to_csv(path)
+        dataset_id: str = upload(connection, path)["id"]
+        return dataset_id
+
+
+def _as_one_file(path: Path, scratch: Path) -> Path:
+    """A folder becomes a tar that depends on its content alone, so that it is sent once and builds one version."""
+    from sctop_core.readers import source_files
+
+    if not path.exists():
+        raise ReadError(f"There is no file or folder {str(path)!r}. Check the path.")
+    root, files = source_files(path)
+    if files == [path]:
+        return path
+    archive = scratch / f"{path.resolve().name}.tar"
+    with tarfile.open(archive, "w") as tar:
+        for file in sorted(files):
+            member = tarfile.TarInfo(file.relative_to(root).as_posix())
+            member.size = file.stat().st_size
+            with file.open("rb") as content:
+                tar.addfile(member, content)
+    return archive
+
+
+def _send(connection: "Connection", path: Path) -> Json:
+    """Sends only what the registry lacks: nothing of a file that it has, and the rest of one that broke off."""
+    size, digest = path.stat().st_size, hashlib.sha256()
+    for block in _blocks(connection, "checksumming", path, 0, size):
+        digest.update(block)
+    state = connection.send("POST", "/uploads", {"name": path.name, "size": size, "sha256": digest.hexdigest()})
+    while not (state["dataset"] or state["job"]):
+        if connection.target.url is None:  # no connection can break, so parts would only cost a second copy
+            whole = partial(_blocks, connection, "storing", path, 0, size)
+            state["dataset"] = connection.send("POST", "/datasets", params={"name": path.name}, content=whole)
+        else:
+            start, stop = state["received"], min(state["received"] + state["part_size"], size)
+            state = connection.send(
+                "PUT",
+                f"/uploads/{state['id']}/parts/{start}",
+                content=partial(_blocks, connection, "uploading", path, start, stop),
+                headers={"Content-Length": str(stop - start)},
+            )
+    dataset: Json = state["dataset"] or connection.wait(state["job"])["result"]
+    return dataset
+
+
+def _blocks(connection: "Connection", stage: str, path: Path, start: int, stop: int) -> Iterator[bytes]:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(start)
+        for offset in range(start, stop, _BLOCK_BYTES):
+            connection.progress(f"{stage} {path.name}", offset / max(size, stop))
+            length = min(_BLOCK_BYTES, stop - offset)
+            if len(block := file.read(length)) < length:
+                raise ReadError(f"{path.name} changed while it was read. Wait until it is written, and try again.")
+            yield block

@@ -1,0 +1,65 @@
+"""Scores and calls: a frame for each part, then one with what holds for the whole result."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.result import Result
+from sctop_core.rows import Array
+from sctop_core.wire.frames import (
+    Frame,
+    Json,
+    Source,
+    decode_table,
+    decoding,
+    encode_frame,
+    encode_table,
+    json_array,
+    parse_json,
+    read_frames,
+)
+
+
+def encode_results(parts: Iterable[Result], about: Callable[[], Json]) -> Iterator[bytes]:
+    """Asks for `about` after the last part, when a stream's is complete."""
+    for part in parts:
+        scores = part.scores
+        described, arrays = encode_table(part.calls)
+        header = {"types": list(scores.columns), "axes": [scores.index.name, scores.columns.name], "columns": described}
+        names = json_array(scores.index.tolist())
+        yield from encode_frame(header, {"cells": names, "scores": scores.to_numpy(), **arrays})
+    yield from encode_frame({"about": about()}, {})
+
+
+def read_results(source: Source) -> tuple[Iterator[Result], Json]:
+    """The parts, each read when it is asked for, and the `about` of the whole."""
+    with decoding():
+        *frames, last = read_frames(source)
+        about = last.header["about"]
+    return (_decode_part(frame, about) for frame in frames), about
+
+
+def result_to_json(result: Result) -> Json:
+    columns = {"cell": result.calls.index.tolist()}
+    columns |= {str(name): _with_nulls(column.to_numpy()) for name, column in result.calls.items()}
+    return {
+        "types": list(result.scores.columns),
+        "calls": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+        "scores": _with_nulls(result.scores.to_numpy()),
+        **result.about,
+    }
+
+
+def _decode_part(frame: Frame, about: Json) -> Result:
+    with decoding():
+        rows_name, types_name = frame.header["axes"]
+        index = pd.Index(parse_json(frame.arrays["cells"].read().tobytes()), name=rows_name)
+        types = pd.Index(frame.header["types"], name=types_name)
+        values = frame.arrays["scores"].read().reshape(len(index), len(types))
+        return Result(pd.DataFrame(values, index, types, copy=True), decode_table(frame, index), about)
+
+
+def _with_nulls(values: Array) -> list[object]:
+    listed: list[object] = np.where(pd.isna(values), np.array(None), values).tolist()
+    return listed
