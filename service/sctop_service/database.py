@@ -7,9 +7,23 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Connection, DateTime, Dialect, Engine, MetaData, Text, create_engine, event, exc, make_url
+from sqlalchemy import (
+    JSON,
+    Connection,
+    DateTime,
+    Dialect,
+    Engine,
+    MetaData,
+    Text,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy.orm import DeclarativeBase, Session
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeDecorator
@@ -68,6 +82,13 @@ def _postgresql_clock(element: _Clock, compiler: SQLCompiler, **options: Any) ->
 def clock(seconds: float = 0) -> FunctionElement[datetime]:
     """The database's time, `seconds` from now. Processes on different machines agree on no other."""
     return _Clock(float(seconds))
+
+
+def lock(session: Session | Connection, name: str) -> None:
+    """Holds a name against other transactions until this one ends. SQLite's single writer already does."""
+    connection = session.connection() if isinstance(session, Session) else session
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
 def open_engine(settings: Settings) -> Engine:

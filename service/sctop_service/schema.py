@@ -3,14 +3,13 @@
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, func, inspect, select, text
+from sqlalchemy import Connection, Engine, inspect, text
 
 import sctop_migrations
 from sctop_core.errors import ConflictError
-from sctop_service.database import database_errors
+from sctop_service.database import database_errors, lock
 
 _MIGRATIONS = Path(sctop_migrations.__file__).parent
-_UPGRADE_LOCK = int.from_bytes(b"sctop")
 
 # Read from the file names, so that a database that is up to date costs no import of Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
@@ -32,8 +31,7 @@ def migrate(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
+    lock(connection, "schema")
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "sctop_migrations:")
     command.upgrade(config, revision)

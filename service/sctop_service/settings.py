@@ -1,9 +1,18 @@
 """Every setting of the service. Each is read from the environment as `SCTOP_<NAME>`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sctop_core.errors import InputError
@@ -12,7 +21,7 @@ from sctop_core.errors import InputError
 class Settings(BaseSettings):
     """The defaults give the embedded registry. Addresses that may hold a password are secrets."""
 
-    model_config = SettingsConfigDict(env_prefix="SCTOP_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="SCTOP_", env_ignore_empty=True, frozen=True, validate_default=True)
 
     home: Path = Path("~/.sctop")
     database_url: SecretStr | None = None
@@ -37,6 +46,7 @@ class Settings(BaseSettings):
     job_time_limit_seconds: PositiveFloat = 12 * 3600
     job_memory_limit: ByteSize | None = None
     shutdown_seconds: PositiveInt = 20
+    log_level: Literal["info", "warning", "error"] = "info"
 
     @field_validator("home")
     @classmethod
@@ -52,6 +62,14 @@ class Settings(BaseSettings):
         # Without the slash, s3://lab would also allow s3://lab-private.
         return tuple(prefix.rstrip("/") + "/" for prefix in listed)
 
+    @field_validator("mlflow_uri")
+    @classmethod
+    def _reachable_bundles(cls, uri: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        on_s3 = (info.data.get("storage_url") or "").startswith("s3://")
+        if uri and uri.get_secret_value().startswith("http") and not on_s3:
+            raise ValueError("an MLflow server takes no models from a local folder, so set SCTOP_STORAGE_URL to s3://")
+        return uri
+
     @classmethod
     def embedded(cls, home: Path) -> "Settings":
         """A registry wholly under `home`, whatever stores the environment names."""
@@ -61,16 +79,14 @@ class Settings(BaseSettings):
     def retention_seconds(self) -> float:
         return self.retention_days * 86400
 
-    def revealed(self) -> dict[str, Any]:
-        """The settings as JSON with their secrets in clear, to hand to a child process."""
-        secrets = {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
-        return self.model_dump(mode="json") | secrets
-
 
 def load_settings(**overrides: Any) -> Settings:
     """Reads the environment. A bad value is refused by its variable's name, and is not repeated: it may be secret."""
     try:
         return Settings(**overrides)
     except ValidationError as error:
-        faults = [f"SCTOP_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()]
+        faults = [
+            f"SCTOP_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
+            for fault in error.errors()
+        ]
         raise InputError(f"A setting cannot be used. {'; '.join(faults)}.") from None

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from anyio import from_thread
+from anyio import from_thread, move_on_after
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.requests import ClientDisconnect
 
-from sctop_service.accounts import Actor, authenticate
+from sctop_service.accounts import Actor, Role, authenticate
 from sctop_service.context import Context
 from sctop_service.paging import Paging
+
+_SILENCE_SECONDS = 120  # a sender that vanished without a word would hold its thread for ever
 
 
 # Dependencies that do not block are async, which spares each a trip to the thread pool.
@@ -25,6 +28,8 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 def _caller(request: Request, bearer: _Bearer) -> Actor:
     actor = authenticate(request.app.state.context, bearer.credentials if bearer else None)
     request.state.user = actor.name
+    if actor.can(Role.READER):
+        request.state.body_limit = request.app.state.context.settings.max_body_size
     return actor
 
 
@@ -47,7 +52,9 @@ def body_blocks(request: Request) -> Iterator[bytes]:
     stream = request.stream()
 
     async def next_block() -> bytes:
-        return await anext(stream, b"")
+        with move_on_after(_SILENCE_SECONDS):
+            return await anext(stream, b"")
+        raise ClientDisconnect
 
     while block := from_thread.run(next_block):
         yield block

@@ -7,16 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import select, update
+from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
-from sctop_core.errors import InputError, LimitError, NotFoundError, ReadError
+from sctop_core.errors import ConflictError, InputError, LimitError, NotFoundError, ReadError, UnavailableError
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
-from sctop_service.database import clock
+from sctop_service.database import clock, lock
 from sctop_service.datasets.models import Dataset
 from sctop_service.datasets.schemas import DatasetInfo
 from sctop_service.paging import Page, Paging, paginate
+
+LIVE = or_(Dataset.expires_at.is_(None), Dataset.expires_at > clock())
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,18 @@ def check_not_empty(size: int) -> None:
         raise ReadError("The file is empty. Check that it was saved or copied in full.")
 
 
+def lock_content(session: Session, sha256: str) -> None:
+    """Keeps a file's object from being deleted while a row for it is added, and the reverse."""
+    lock(session, dataset_key(sha256))
+
+
 def record_dataset(context: Context, session: Session, owner: Actor, name: str, content: Content) -> DatasetInfo:
     """Call it only for an owner who has sent these bytes: knowing a digest must grant nothing."""
+    lock_content(session, content.sha256)
+    try:
+        context.objects.stat(dataset_key(content.sha256))
+    except NotFoundError:
+        raise UnavailableError("An older copy of the file expired as this one arrived. Send it again.") from None
     # Provenance shows the name to everyone, so it keeps nothing of the sender's folders.
     name = re.sub(r"[\x00-\x1f\x7f]", "", re.split(r"[/\\]", name)[-1])[:255] or "dataset"
     same = select(Dataset).filter_by(owner_id=owner.id, sha256=content.sha256, name=name).with_for_update()
@@ -82,7 +94,7 @@ def record_dataset(context: Context, session: Session, owner: Actor, name: str, 
 
 def find_dataset(session: Session, actor: Actor, dataset_id: str) -> Dataset:
     require(actor, Role.READER)
-    dataset = session.get(Dataset, dataset_id)
+    dataset = session.scalar(select(Dataset).where(Dataset.id == dataset_id, LIVE))
     if dataset is None or not actor.may_see(dataset.owner_id):
         raise NotFoundError(f"There is no dataset {dataset_id!r}, or it has expired. Upload the file again.")
     return dataset
@@ -91,14 +103,13 @@ def find_dataset(session: Session, actor: Actor, dataset_id: str) -> Dataset:
 def use_dataset(session: Session, actor: Actor, dataset_id: str) -> Dataset:
     """Finds a dataset for a job that this transaction adds, and puts off its expiry."""
     dataset = find_dataset(session, actor, dataset_id)
-    expiring = update(Dataset).where(Dataset.id == dataset_id, Dataset.expires_at.is_not(None))
-    session.execute(expiring.values(expires_at=clock(session.info["settings"].retention_seconds)))
+    _set_expiry(session, dataset_id, session.info["settings"].retention_seconds)
     return dataset
 
 
 def keep_datasets(session: Session, dataset_ids: Collection[str]) -> None:
     """Marks datasets as a version's, in the transaction that adds it. They then never expire."""
-    keep = update(Dataset).where(Dataset.id.in_(dataset_ids)).values(expires_at=None).returning(Dataset.id)
+    keep = update(Dataset).where(Dataset.id.in_(dataset_ids), LIVE).values(expires_at=None).returning(Dataset.id)
     if set(session.scalars(keep)) != set(dataset_ids):
         raise NotFoundError("A dataset was deleted while the job ran. Upload the file again.")
 
@@ -108,9 +119,22 @@ def get_dataset(context: Context, actor: Actor, dataset_id: str) -> DatasetInfo:
         return DatasetInfo.model_validate(find_dataset(session, actor, dataset_id))
 
 
+def delete_dataset(context: Context, actor: Actor, dataset_id: str) -> None:
+    """Has it expire now. A worker then removes the bytes, unless another dataset shares them."""
+    with context.transaction() as session:
+        find_dataset(session, actor, dataset_id)
+        if not _set_expiry(session, dataset_id, 0):
+            raise ConflictError("A version was built from this dataset, so it is kept for good.")
+
+
+def _set_expiry(session: Session, dataset_id: str, seconds: float) -> bool:
+    expiring = update(Dataset).where(Dataset.id == dataset_id, Dataset.expires_at.is_not(None))
+    return session.scalar(expiring.values(expires_at=clock(seconds)).returning(Dataset.id)) is not None
+
+
 def list_datasets(context: Context, actor: Actor, paging: Paging) -> Page[DatasetInfo]:
     require(actor, Role.READER)
-    query = select(Dataset).where(Dataset.owner_id == actor.id).order_by(Dataset.created_at.desc(), Dataset.id)
+    query = select(Dataset).where(Dataset.owner_id == actor.id, LIVE).order_by(Dataset.created_at.desc(), Dataset.id)
     with context.reading() as session:
         return paginate(session, query, paging, DatasetInfo.model_validate)
 

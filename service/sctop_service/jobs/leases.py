@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, aliased
 from sctop_core.errors import JobError
 from sctop_service.context import Context
 from sctop_service.database import clock
-from sctop_service.jobs.models import Job
+from sctop_service.jobs.models import UNFINISHED, Job
 
 _LONGEST_PAUSE = 60
 
@@ -20,6 +20,7 @@ _LONGEST_PAUSE = 60
 class Lease:
     job_id: str
     attempt: int
+    lane: str
 
     def update(self, session: Session, **values: Any) -> bool:
         """The fence: changes the job, and locks it, only while this attempt is the one that runs."""
@@ -27,7 +28,15 @@ class Lease:
         return session.connection().execute(held.values(**values)).rowcount == 1
 
 
-def ready_jobs(lane: str, only: Collection[str] | None = None) -> Select[Any]:
+@dataclass(frozen=True)
+class Failure:
+    detail: str
+    code: str = JobError.code
+    retry: bool = False
+    crashed: bool = False  # its process has ended, or must be ended
+
+
+def _ready_jobs(lane: str, only: Collection[str] | None = None) -> Select[Any]:
     other = aliased(Job)
     key_in_use = select(other.id).where(other.key == Job.key, other.state == "running").exists()
     ready = select(Job.id).where(Job.state == "queued", Job.lane == lane, Job.due_at <= clock(), ~key_in_use)
@@ -36,7 +45,7 @@ def ready_jobs(lane: str, only: Collection[str] | None = None) -> Select[Any]:
 
 def claim(context: Context, lane: str, only: Collection[str] | None = None) -> Lease | None:
     """Takes the job that has been ready longest in a lane, or among `only`."""
-    ready = ready_jobs(lane, only)
+    ready = _ready_jobs(lane, only)
     with context.reading() as session:  # an idle worker should not take SQLite's write lock at each look
         if session.scalar(ready) is None:
             return None
@@ -45,7 +54,7 @@ def claim(context: Context, lane: str, only: Collection[str] | None = None) -> L
         .where(Job.id == ready.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
         .values(state="running", attempt=Job.attempt + 1, started_at=clock(), stage="starting", progress=0.0)
         .values(due_at=clock(context.settings.job_lease_seconds))
-        .returning(Job.id, Job.attempt)
+        .returning(Job.id, Job.attempt, Job.lane)
     )
     try:
         with context.transaction() as session:
@@ -56,35 +65,47 @@ def claim(context: Context, lane: str, only: Collection[str] | None = None) -> L
 
 
 def renew(context: Context, lease: Lease, stage: str, progress: float) -> bool:
-    """False once the job has ended, was cancelled or has gone to another worker."""
+    """False once the job was cancelled or has gone to another worker."""
     with context.transaction() as session:
-        return lease.update(session, stage=stage, progress=progress, due_at=clock(context.settings.job_lease_seconds))
+        if lease.update(session, stage=stage, progress=progress, due_at=clock(context.settings.job_lease_seconds)):
+            return True
+        # A handler may tidy up after it has committed.
+        return bool(session.scalar(select(Job.id).filter_by(id=lease.job_id, attempt=lease.attempt, state="succeeded")))
 
 
-def give_up(context: Context, lease: Lease, code: str, detail: str, *, retry: bool) -> None:
+def give_up(context: Context, lease: Lease, failure: Failure) -> None:
     with context.transaction() as session:
-        _end_attempt(context, session, session.get_one(Job, lease.job_id), lease, code, detail, retry=retry)
+        _end_attempt(context, session, lease, failure)
 
 
 def reclaim_expired(context: Context) -> None:
     """Puts back the jobs of workers that died."""
-    expired = select(Job).where(Job.state == "running", Job.due_at < clock())
+    expired = select(Job.id, Job.attempt, Job.lane).where(Job.state == "running", Job.due_at < clock())
     with context.reading() as session:
         if session.scalar(expired) is None:
             return
     with context.transaction() as session:
-        for job in session.scalars(expired.with_for_update(skip_locked=True)).all():
-            detail = "The job's worker stopped answering."
-            _end_attempt(context, session, job, Lease(job.id, job.attempt), JobError.code, detail, retry=True)
+        for job in session.execute(expired.with_for_update(skip_locked=True)).all():
+            _end_attempt(context, session, Lease(*job), Failure("The job's worker stopped answering.", retry=True))
 
 
-def _end_attempt(
-    context: Context, session: Session, job: Job, lease: Lease, code: str, detail: str, *, retry: bool
-) -> None:
-    # The service's own jobs outlast any outage: MLflow must catch up however long it was away.
-    if retry and (job.lane == "system" or lease.attempt < context.settings.job_attempts):
-        pause = min(2 ** min(lease.attempt, 10) - 2, _LONGEST_PAUSE)
-        lease.update(session, state="queued", stage="", due_at=clock(pause), error={"code": code, "detail": detail})
+def system_backlog(context: Context, *, with_running: bool) -> set[str]:
+    """The service's own jobs that could run now, which leaves out those that wait for an outage to end."""
+    due = Job.due_at <= clock()
+    backlog = select(Job.id).where(Job.state.in_(UNFINISHED), Job.lane == "system")
+    with context.reading() as session:
+        return set(session.scalars(backlog.where(due | (Job.state == "running") if with_running else due)))
+
+
+def _end_attempt(context: Context, session: Session, lease: Lease, failure: Failure) -> None:
+    if lease.lane == "system":  # MLflow must catch up however long it was away
+        again = failure.retry or failure.crashed
     else:
-        detail += f" It was tried {lease.attempt} times." if retry else ""
-        lease.update(session, state="failed", finished_at=clock(), error={"code": code, "detail": detail})
+        again = failure.retry and lease.attempt < context.settings.job_attempts
+    error = {"code": failure.code, "detail": failure.detail}
+    if again:
+        pause = min(2**lease.attempt - 2, _LONGEST_PAUSE)
+        lease.update(session, state="queued", stage="", due_at=clock(pause), error=error)
+    else:
+        error["detail"] += f" It was tried {lease.attempt} times." if failure.retry else ""
+        lease.update(session, state="failed", finished_at=clock(), error=error)

@@ -58,13 +58,21 @@ def get_job(context: Context, actor: Actor, job_id: str) -> JobInfo:
 
 
 def list_jobs(
-    context: Context, actor: Actor, paging: Paging, *, state: JobState | None = None, everyone: bool = False
+    context: Context,
+    actor: Actor,
+    paging: Paging,
+    *,
+    state: JobState | None = None,
+    kind: str | None = None,
+    everyone: bool = False,
 ) -> Page[JobInfo]:
     """The caller's jobs, newest first. An admin may ask for everyone's, with the service's own."""
     require(actor, Role.ADMIN if everyone else Role.READER)
     query = select(Job).order_by(Job.created_at.desc(), Job.id)
     if not everyone:
         query = query.where(Job.owner_id == actor.id)
+    if kind:
+        query = query.where(Job.kind == kind)
     if state:
         query = query.where(Job.state == state)
     with context.reading() as session:

@@ -62,6 +62,20 @@ class BucketStore:
     def url(self, key: str) -> str:
         return f"s3://{self._bucket}/{self._prefix}{key}"
 
+    def create(self) -> None:
+        region = self._client.meta.region_name
+        # S3 refuses to be told its default region, and must be told any other.
+        place = (
+            {}
+            if region in {"us-east-1", "aws-global"}
+            else {"CreateBucketConfiguration": {"LocationConstraint": region}}
+        )
+        try:
+            self.check()
+        except UnavailableError:
+            with _bucket_errors(self._bucket):
+                self._client.create_bucket(Bucket=self._bucket, **place)
+
     def check(self) -> None:
         with _bucket_errors(self._prefix):
             self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)

@@ -31,8 +31,7 @@ def disk_errors() -> Iterator[None]:
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self._root = root
-        with disk_errors():
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.create()
 
     def put(self, key: str, source: Path) -> None:
         target = self._path(key)
@@ -81,6 +80,10 @@ class FolderStore:
 
     def url(self, key: str) -> str:
         return self._path(key).as_uri()
+
+    def create(self) -> None:
+        with disk_errors():
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def check(self) -> None:
         if not os.access(self._root, os.W_OK):

@@ -42,5 +42,8 @@ class ObjectStore(Protocol):
     def url(self, key: str) -> str:
         """The `file://` or `s3://` address at which other programs find an object or a folder."""
 
+    def create(self) -> None:
+        """Makes the folder or bucket if there is none."""
+
     def check(self) -> None:
         """Raises unless the store answers."""

@@ -1,0 +1,40 @@
+"""The registry inside the caller's own process, as an httpx transport: nothing has to be started by hand."""
+
+import atexit
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import httpx
+
+from sctop_service.accounts.first_admin import local_token
+from sctop_service.api.app import PREFIX, create_app
+from sctop_service.api.transport import AppTransport
+from sctop_service.context import open_context
+from sctop_service.jobs.on_demand import OnDemandWorker
+from sctop_service.settings import Settings, load_settings
+
+
+class EmbeddedTransport(httpx.BaseTransport):
+    """Acts as the local admin unless a request has a token. Runs the jobs that its caller makes or waits for."""
+
+    def __init__(self, home: Path | Settings | None = None) -> None:
+        settings = home if isinstance(home, Settings) else load_settings(**({"home": home} if home else {}))
+        with ExitStack() as stack:
+            self.context = stack.enter_context(open_context(settings))
+            self._token = local_token(self.context)
+            self._worker = stack.enter_context(closing(OnDemandWorker(self.context)))
+            self._app = stack.enter_context(AppTransport(create_app(self.context, pages=False)))
+            self._resources = stack.pop_all()
+        atexit.register(self.close)  # scripts and notebooks seldom close a registry
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if self._token:
+            request.headers.setdefault("Authorization", f"Bearer {self._token}")
+        folder, _, job_id = request.url.path.rpartition("/")
+        if folder == f"{PREFIX}/jobs":
+            self._worker.adopt(job_id)
+        return self._app.handle_request(request)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._resources.close()

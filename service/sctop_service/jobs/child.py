@@ -1,0 +1,55 @@
+"""The process in which jobs run, one after another, so that a crash ends a job and not its worker."""
+
+import os
+import queue
+import shutil
+import signal
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from sctop_service import logs
+from sctop_service.context import Context
+from sctop_service.jobs.attempt import attempt_job, load_handlers
+from sctop_service.jobs.leases import Lease
+from sctop_service.jobs.process import Finished, Progress, Setup
+
+
+def main(worker: Connection) -> None:
+    # A service manager signals every process. It is for the worker to decide when a job stops.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with suppress(OSError):  # Linux only: when memory runs out, this process goes before the API or the database
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    setup: Setup = worker.recv()
+    os.nice(setup.niceness)
+    leases: queue.Queue[Lease] = queue.Queue()
+    threading.Thread(target=_listen, args=(worker, leases, setup.scratch), daemon=True).start()
+    logs.configure_logs(setup.settings.log_level if setup.logs else "error")
+    context = Context(setup.settings)
+    context.scratch_root = setup.scratch
+    handlers = load_handlers(setup.task_modules)
+    sending = threading.Lock()
+
+    def progress(stage: str, fraction: float) -> None:
+        with sending:
+            worker.send(Progress(stage, float(fraction)))
+
+    while lease := leases.get():
+        logs.job_id.set(lease.job_id)
+        worker.send(Finished(attempt_job(context, handlers, lease, progress)))
+
+
+def _listen(worker: Connection, leases: queue.Queue[Lease], scratch: Path) -> None:
+    with suppress(EOFError, OSError):
+        while True:
+            leases.put(worker.recv())
+    # The worker has died, and another will be given the job.
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):  # the worker has died
+        main(Connection(int(sys.argv[1])))

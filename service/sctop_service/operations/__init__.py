@@ -1,0 +1,1 @@
+"""Looking after a registry: expiry, garbage collection, backup and restore."""

@@ -1,0 +1,104 @@
+"""Backup and restore. A backup is a SQLite file and a folder of objects, whatever the registry itself runs on."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import select
+
+from sctop_core import bundle
+from sctop_core.errors import ConflictError, InputError, NotFoundError
+from sctop_service.bases.bundles import bundle_key
+from sctop_service.bases.models import Version
+from sctop_service.context import Context, open_context
+from sctop_service.datasets.files import dataset_key, file_digest
+from sctop_service.datasets.models import Dataset
+from sctop_service.mirror.requests import request_rebuild
+from sctop_service.operations.rows import check_empty, copy_rows
+from sctop_service.settings import Settings
+
+Progress = Callable[[str, float], None]
+_DATABASE, _OBJECTS, _PARTIAL = "backup.db", "objects", "partial"
+
+
+@dataclass
+class Copied:
+    versions: int
+    datasets: int
+    damaged: list[str] = field(default_factory=list)  # keys of objects that were left out
+
+
+def back_up(context: Context, folder: Path, progress: Progress) -> Copied:
+    """Safe while the registry runs. An earlier backup in `folder` is brought up to date, and is good until then."""
+    if folder.exists() and {path.name for path in folder.glob("[!.]*")} - {_DATABASE, _OBJECTS, _PARTIAL}:
+        raise ConflictError(f"{folder} holds other files than a backup's. Name a new folder, or an earlier backup.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shutil.rmtree(folder / _PARTIAL, ignore_errors=True)
+    with _open_backup(folder, folder / _PARTIAL) as backup:
+        copy_rows(context, backup)
+        copied = _copy_objects(context, backup, backup, progress)
+    (folder / _PARTIAL / "registry.db").replace(folder / _DATABASE)
+    shutil.rmtree(folder / _PARTIAL)
+    return copied
+
+
+def restore(context: Context, folder: Path, progress: Progress) -> Copied:
+    """Fills an empty registry. Its rows come last and at once, so a restore that breaks off can just be run again."""
+    if not (folder / _DATABASE).is_file():
+        raise InputError(f"{folder} is not a finished backup: it has no {_DATABASE}. `sctop admin backup` makes one.")
+    with context.reading() as session:
+        check_empty(session)
+    with context.scratch() as home:
+        # Opening migrates the database of an older release, so that happens to a copy.
+        shutil.copyfile(folder / _DATABASE, home / "registry.db")
+        with _open_backup(folder, home) as backup:
+            copied = _copy_objects(backup, context, backup, progress)
+            copy_rows(backup, context)
+    request_rebuild(context)
+    return copied
+
+
+def _open_backup(folder: Path, home: Path) -> Context:
+    objects = str(folder.absolute() / _OBJECTS)
+    return open_context(Settings.embedded(home).model_copy(update={"storage_url": objects}))
+
+
+def _copy_objects(source: Context, target: Context, rows: Context, progress: Progress) -> Copied:
+    with rows.reading() as session:
+        bundles = session.scalars(select(Version.digest)).all()
+        datasets = session.scalars(select(Dataset.sha256).distinct()).all()
+    copied = Copied(len(bundles), len(datasets))
+
+    def copy(key: str, sha256: str) -> bool:
+        if not (done := _holds(target, key, sha256) or _copy_object(source, target, key, sha256)):
+            copied.damaged.append(key)
+        return done
+
+    for position, digest in enumerate(bundles):
+        progress("copying versions", position / len(bundles))
+        if copy(manifest := f"{bundle_key(digest)}/{bundle.MANIFEST}", digest):
+            for name, sha256 in bundle.files(b"".join(target.objects.read(manifest))).items():
+                copy(f"{bundle_key(digest)}/{name}", sha256)
+    for position, sha256 in enumerate(datasets):
+        progress("copying datasets", position / len(datasets))
+        copy(dataset_key(sha256), sha256)
+    return copied
+
+
+def _holds(context: Context, key: str, sha256: str) -> bool:
+    with suppress(NotFoundError), context.scratch() as scratch:
+        return file_digest(context.objects.local_path(key, scratch)) == sha256
+    return False
+
+
+def _copy_object(source: Context, target: Context, key: str, sha256: str) -> bool:
+    # The bytes are written anew: a folder store would otherwise link them, and one fault would hit both copies.
+    with suppress(NotFoundError), target.scratch() as scratch:
+        with (scratch / "object").open("wb") as file:
+            file.writelines(source.objects.read(key))
+        if file_digest(scratch / "object") == sha256:
+            target.objects.put(key, scratch / "object")
+            return True
+    return False

@@ -1,0 +1,68 @@
+"""Removes what a kill left behind: objects and scratch folders that nothing refers to."""
+
+import shutil
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from sctop_core.errors import ConflictError
+from sctop_service.bases.models import Version
+from sctop_service.context import Context
+from sctop_service.database import clock
+from sctop_service.datasets.models import Dataset, Upload
+from sctop_service.jobs.models import Job
+from sctop_service.operations.expiry import expire
+
+# Objects are written before their rows commit, so a young one may be about to gain a reference.
+MINIMUM_AGE = timedelta(days=1)
+
+# Each folder of the store, and the column whose values name what lies in it.
+_REFERENCES = {"bundles": Version.digest, "datasets": Dataset.sha256, "uploads": Upload.id, "results": Job.id}
+
+
+@dataclass
+class Garbage:
+    keys: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+def collect_garbage(context: Context, *, dry_run: bool = False) -> Garbage:
+    with context.reading() as session:
+        _check_same_registry(context, session)
+    if not dry_run:
+        expire(context)
+        _clear_scratch(context)
+    garbage = Garbage()
+    for folder, column in _REFERENCES.items():
+        with context.reading() as session:
+            cutoff = session.scalars(select(clock())).one() - MINIMUM_AGE
+            referenced = set(session.scalars(select(column)))
+        for item in context.objects.list(folder):
+            unwanted = item.key.split("/")[1] not in referenced and item.modified < cutoff
+            # The listing may be minutes old, and the same bytes may have been stored again since.
+            if unwanted and context.objects.stat(item.key).modified < cutoff:
+                garbage.keys.append(item.key)
+                garbage.size += item.size
+                if not dry_run:
+                    context.objects.delete(item.key)
+    return garbage
+
+
+def _check_same_registry(context: Context, session: Session) -> None:
+    """To the wrong database, every bundle looks like garbage."""
+    stored = {item.key.split("/")[1] for item in context.objects.list("bundles")}
+    if stored and stored.isdisjoint(session.scalars(select(Version.digest))):
+        raise ConflictError(
+            "The object store has bundles, and the database knows none of them, so nothing was removed. "
+            "Check that SCTOP_DATABASE_URL and SCTOP_STORAGE_URL belong to the same registry."
+        )
+
+
+def _clear_scratch(context: Context) -> None:
+    cutoff = time.time() - MINIMUM_AGE.total_seconds() - context.settings.job_time_limit_seconds
+    for folder in context.scratch_root.iterdir():
+        if folder.stat().st_mtime < cutoff:
+            shutil.rmtree(folder, ignore_errors=True)

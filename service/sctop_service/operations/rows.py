@@ -1,0 +1,56 @@
+"""Copies a registry's lasting rows from one database to another, of either kind."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, false, func, select, true
+from sqlalchemy.orm import Session
+
+from sctop_core.errors import ConflictError
+from sctop_service.accounts.models import Token, User
+from sctop_service.bases.models import BasisRecord
+from sctop_service.context import Context
+from sctop_service.database import Base
+from sctop_service.datasets.models import Dataset, Upload
+from sctop_service.jobs.models import Job
+
+# What would soon expire is left out, and with it users' private query files.
+_LASTING: dict[str, ColumnElement[bool]] = {
+    Token.__tablename__: Token.kind == "bearer",
+    Dataset.__tablename__: Dataset.expires_at.is_(None),
+    Upload.__tablename__: false(),
+    Job.__tablename__: false(),
+}
+_ROWS_AT_ONCE = 100
+
+
+def check_empty(session: Session) -> None:
+    """The admin that a first start makes does not count."""
+    used = session.scalar(select(BasisRecord.name)) or session.scalar(select(Dataset.id))
+    if used or session.scalars(select(func.count(User.id))).one() > 1:
+        raise ConflictError(
+            "This registry already has bases, datasets or users, and a restore never overwrites. "
+            "Point SCTOP_HOME or SCTOP_DATABASE_URL at an empty one."
+        )
+
+
+def copy_rows(source: Context, target: Context) -> None:
+    """Reads one moment's state, and writes it in one transaction."""
+    with source.reading() as reader, target.transaction() as writer:
+        # SQLite's transactions are snapshots already.
+        snapshot = {"isolation_level": "REPEATABLE READ"} if source.engine.dialect.name == "postgresql" else {}
+        origin, destination = reader.connection(execution_options=snapshot), writer.connection()
+        check_empty(writer)
+        for model in (Token, Upload, Job, User):
+            writer.execute(delete(model))
+        for table in Base.metadata.sorted_tables:
+            # In the order of their keys, since a version refers to its parent.
+            rows = select(table).where(_LASTING.get(table.name, true())).order_by(*table.primary_key)
+            for batch in origin.execute(rows.execution_options(yield_per=_ROWS_AT_ONCE)).mappings().partitions():
+                destination.execute(table.insert(), batch)
+            _continue_numbering(destination, table)
+
+
+def _continue_numbering(connection: Connection, table: Table) -> None:
+    column: Any = table.autoincrement_column
+    if connection.dialect.name == "postgresql" and column is not None:
+        connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, column.name), func.max(column))))
