@@ -1,7 +1,10 @@
 """Cells to score: a head frame with their names and the genes, then a frame for each block of sparse rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +13,19 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.genes import GeneList
-from sctop_core.readers import Dataset, from_rows
+from sctop_core.readers import Dataset
+from sctop_core.readers.contents import Contents, Layer, Table
+from sctop_core.readers.failures import reading
+from sctop_core.readers.features import Features
+from sctop_core.readers.matrices import Csr
+from sctop_core.readers.reading import to_dataset
+from sctop_core.readers.scales import Scale
 from sctop_core.rows import Array, Rows, check_indices
 from sctop_core.wire.frames import (
     Frame,
     Json,
     Source,
+    Span,
     decode_table,
     decoding,
     encode_frame,
@@ -31,7 +41,8 @@ def encode_head(data: Dataset, cells: Array | slice, columns: Sequence[str], opt
     table = pd.DataFrame({name: data.column(name).array[cells] for name in columns})
     described, arrays = encode_table(table)
     names = {"genes": _encode_genes(data.gene_list), "cells": json_array(data.cells[cells].tolist())}
-    return encode_frame({"options": options, "origin": data.origin, "columns": described}, names | arrays)
+    header = {"options": options, "origin": data.origin, "scale": asdict(data.scale), "columns": described}
+    return encode_frame(header, names | arrays)
 
 
 def encode_block(rows: Rows) -> list[bytes]:
@@ -60,14 +71,17 @@ def query_options(source: Source) -> Any:
 
 
 def read_query(source: Source) -> Dataset:
+    """Plain gene names are cleaned like a file's. What `encode_head` sends is taken as the sender's reader left it."""
     with decoding():
         head, *blocks = read_frames(source)
         genes = _decode_genes(head.arrays["genes"].read().tobytes())
-        rows = _Blocks(blocks, len(genes))
+        matrix = _join_blocks(blocks, len(genes))
         names = parse_json(head.arrays["cells"].read().tobytes()) if "cells" in head.arrays else None
-        cells = _name_cells(names, len(rows.indptr) - 1)
-        origin = _check_origin(head.header["origin"]) if "origin" in head.header else None
-        return from_rows(rows, genes, cells, decode_table(head, cells), origin=origin)
+        index = _name_cells(names, matrix.shape[0])
+        cells = Table.of(index, decode_table(head, index))
+        if isinstance(genes, GeneList):
+            return Dataset(matrix, _decode_scale(head.header), Features.of(genes), cells, _decode_origin(head.header))
+        return _as_dataset(matrix, genes, cells)
 
 
 def query_from_lists(
@@ -89,39 +103,45 @@ def query_from_lists(
         flat_indices = np.concatenate([np.array(row, np.int64) for row in indices])
         flat_values = np.concatenate([np.array(row, np.float64) for row in values])
         rows = Rows.of(np.cumsum([0, *lengths]), flat_indices, flat_values, len(genes))
-    names = _name_cells(cells, len(rows))
+    index = _name_cells(cells, len(rows))
     for name, column in columns.items():
         if len(column) != len(rows):
             raise ReadError(f"The column {name!r} has {len(column):,} values for {len(rows):,} cells. Give one each.")
-    return from_rows(rows, genes, names, pd.DataFrame(columns, index=names) if columns else None)
+    return _as_dataset(Csr.of(rows), genes, Table.of(index, pd.DataFrame(columns) if columns else None))
 
 
-class _Blocks:
-    """The rows of many frames, read and widened on demand."""
+def _as_dataset(matrix: Csr, genes: Sequence[str], cells: Table) -> Dataset:
+    name = "the request"
+    with reading(name):
+        return to_dataset(Contents("rows", cells, {"X": Layer(matrix, Table.of(genes))}), name, None, None)
 
-    def __init__(self, frames: list[Frame], n_genes: int) -> None:
-        self.n_genes = n_genes
-        self._entries = [(frame.arrays["indices"], frame.arrays["values"]) for frame in frames]
-        lengths = []
-        for frame, (indices, values) in zip(frames, self._entries, strict=True):
-            indptr = frame.arrays["indptr"].read().astype(np.int64)
-            lengths.append(np.diff(indptr))
-            if indptr[0] != 0 or not indptr[-1] == indices.length == values.length or (lengths[-1] < 0).any():
-                raise ValueError("a block's indptr does not fit its entries")
-        self.indptr = np.cumsum(np.concatenate([[0], *lengths]))
-        self._first_rows = np.cumsum([0, *map(len, lengths)])
 
-    def slice(self, start: int, stop: int) -> Rows:
-        first_block = min(int(np.searchsorted(self._first_rows, start, "right")), len(self._entries)) - 1
-        parts = []
-        for block in range(first_block, len(self._entries)):
-            first_row, end_row = self._first_rows[block : block + 2]
-            indptr = self.indptr[max(start, first_row) : min(stop, end_row) + 1] - self.indptr[first_row]
-            indices, values = (span.read(int(indptr[0]), int(indptr[-1])) for span in self._entries[block])
-            parts.append(Rows.of(indptr - indptr[0], indices, values, self.n_genes))
-            if stop <= end_row:
-                break
-        return parts[0] if len(parts) == 1 else Rows.concat(parts)
+def _join_blocks(blocks: list[Frame], n_genes: int) -> Csr:
+    indices, values = ([block.arrays[name] for block in blocks] for name in ("indices", "values"))
+    lengths = []
+    for block, block_indices, block_values in zip(blocks, indices, values, strict=True):
+        indptr = block.arrays["indptr"].read().astype(np.int64)
+        if indptr[0] != 0 or not indptr[-1] == block_indices.length == block_values.length:
+            raise ValueError("a block's indptr does not fit its entries")
+        lengths.append(np.diff(indptr))
+    indptr = np.cumsum(np.concatenate([[0], *lengths]))
+    return Csr(indptr, _Joined(indices, np.int32), _Joined(values, np.float32), (len(indptr) - 1, n_genes))
+
+
+class _Joined:
+    """The arrays of many frames as one vector. A slice is read on demand, and widened in the same pass."""
+
+    def __init__(self, spans: list[Span], narrowest: type) -> None:
+        self._spans, self._narrowest = spans, narrowest
+        self._starts = [0, *accumulate(span.length for span in spans)]
+        self.shape = (self._starts[-1],)
+
+    def __getitem__(self, part: slice) -> Array:
+        pieces = []
+        for at in range(bisect_right(self._starts, part.start) - 1, bisect_left(self._starts, part.stop)):
+            first, span = self._starts[at], self._spans[at]
+            pieces.append(span.read(max(part.start - first, 0), min(part.stop - first, span.length)))
+        return np.concatenate([np.empty(0, self._narrowest), *pieces])
 
 
 @lru_cache(maxsize=8)
@@ -131,7 +151,6 @@ def _encode_genes(genes: GeneList) -> Array:
 
 @lru_cache(maxsize=8)
 def _decode_genes(text: bytes) -> GeneList | tuple[str, ...]:
-    """Plain names are cleaned like a file's. A gene list was cleaned by the sender."""
     genes = parse_json(text)
     return GeneList.from_json(genes) if isinstance(genes, dict) else tuple(map(str, genes))
 
@@ -144,7 +163,15 @@ def _name_cells(names: Sequence[str] | None, n_cells: int) -> pd.Index:
     return pd.Index([str(name) for name in (range(n_cells) if names is None else names)])
 
 
-def _check_origin(origin: Json) -> Json:
-    if origin["kind"] not in ("counts", "normalised", "log") or not all(isinstance(n, str) for n in origin["notes"]):
-        raise ValueError("the origin is not a reader's")
-    return {key: origin[key] for key in ("name", "format", "matrix", "kind", "dropped", "notes")}
+def _decode_scale(header: Json) -> Scale:
+    scale = Scale(**header["scale"])
+    if scale.kind not in ("counts", "normalised", "log") or not (scale.base is None or 1 < scale.base <= 10):
+        raise ValueError("the scale is not a reader's")
+    return scale
+
+
+def _decode_origin(header: Json) -> Json:
+    origin = header["origin"]
+    texts = {key: str(origin[key]) for key in ("name", "format", "matrix", "kind")}
+    dropped = {kind: int(count) for kind, count in origin["dropped"].items()}
+    return {**texts, "dropped": dropped, "notes": [str(note) for note in origin["notes"]]}

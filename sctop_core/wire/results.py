@@ -1,6 +1,7 @@
 """Scores and calls: a frame for each part, then one with what holds for the whole result."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,13 @@ def read_results(source: Source) -> tuple[Iterator[Result], Json]:
         *frames, last = read_frames(source)
         about = last.header["about"]
     return (_decode_part(frame, about) for frame in frames), about
+
+
+def read_result(source: Source, query: Any = None) -> Result:
+    """The whole result, with `query` as its source."""
+    parts, about = read_results(source)
+    scores, calls = zip(*((part.scores, part.calls) for part in parts), strict=True)
+    return Result(pd.concat(scores), pd.concat(calls), about, query)
 
 
 def result_to_json(result: Result) -> Json:

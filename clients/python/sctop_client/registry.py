@@ -1,11 +1,11 @@
 """`Registry`: everything that a registry does, as methods. What describes a version comes back as the API's JSON."""
 
 import builtins
+import json
 import logging
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +14,8 @@ from sctop_client.config import Target, require_local
 from sctop_client.payloads import METADATA, READ_OPTIONS, Json, Location, Progress, given, is_location, split
 from sctop_client.references import Reference, alias_path, basis_path, item_path
 from sctop_client.uploads import upload, upload_table
-from sctop_core.errors import GateError, InputError
+from sctop_core.errors import GateError
+from sctop_core.outputs import check_output, written_atomically
 
 if TYPE_CHECKING:
     import httpx
@@ -130,14 +131,14 @@ class Registry:
         return {**version, "folder": str(self._cache.folder(version))}
 
     def export(self, reference: str, output: Location) -> None:
-        """Saves the basis for `sctop` (.h5ad or .csv), or its whole bundle (.zip)."""
-        from sctop_core.outputs import written_atomically
-
-        path, file = f"{Reference.parse(reference).path}/export", Path(output).expanduser()
-        if file.suffix.lower() not in (".h5ad", ".csv", ".zip"):
-            raise InputError(f"Cannot tell a format from {file.name!r}. End the name in .h5ad, .csv or .zip.")
+        """Saves the basis for `sctop` (.h5ad or .csv), its whole bundle (.zip), or its recipe (.json)."""
+        file = check_output(output, [".h5ad", ".csv", ".zip", ".json"])
+        format = file.suffix.lower()[1:]
         with written_atomically(file) as partial:
-            self._api.download(path, partial, format=file.suffix.lower()[1:])
+            if format == "json":
+                partial.write_text(json.dumps(self.show(reference)["recipe"], indent=2) + "\n")
+            else:
+                self._api.download(f"{Reference.parse(reference).path}/export", partial, format=format)
 
     # The catalogue
 

@@ -63,8 +63,7 @@ class RemoteQuery:
 
         def download(path: Path) -> Json:
             self._connection.download(item_path("scores", job["id"]), path, format=destination.format)
-            summary: Json = job["result"]["summary"]
-            return summary
+            return split(job["result"], ["object"])[1]
 
         return destination.fill(download)
 
@@ -147,9 +146,7 @@ class RemoteQuery:
 
 
 def _parse_result(response: httpx.Response) -> Result:
-    parts, about = wire.read_results(response.read())
-    whole = Result.concat(list(parts))
-    return Result(whole.scores, whole.calls, about)
+    return wire.read_result(response.read())
 
 
 def _parse_json(response: httpx.Response) -> Any:

@@ -1,0 +1,213 @@
+"""Writes results to CSV, Parquet and h5ad a part at a time, so that memory does not grow with the scores."""
+
+import json
+import os
+import re
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from sctop_core.errors import InputError
+
+if TYPE_CHECKING:
+    from sctop_core.result import Result
+
+Json = dict[str, Any]
+About = Callable[[], Json]  # asked after the last part, when a stream's is complete
+
+# A spreadsheet runs text that starts like this, quoted or not. A signed number is harmless.
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^[+\-]\d+(\.\d+)?$"
+_ROW_GROUP_SCORES = 4_000_000
+
+
+class Stream(Protocol):
+    def __iter__(self) -> Iterator["Result"]: ...
+
+    @property
+    def about(self) -> Json: ...
+
+
+class Tally:
+    """Passes a stream's parts on, and counts their calls."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._counts: dict[str, Counter[str]] = {"label": Counter(), "status": Counter()}
+
+    def __iter__(self) -> Iterator["Result"]:
+        for part in self._stream:
+            for column, counts in self._counts.items():
+                counts += Counter(part.calls[column].value_counts().to_dict())
+            yield part
+
+    def about(self) -> Json:
+        return self._stream.about
+
+    def summary(self) -> Json:
+        """Its size does not grow with the number of cells."""
+        about, statuses = self.about(), self._counts["status"]
+        return {
+            **{key: about[key] for key in ("provenance", "input", "gene_report", "notes", "by")},
+            "cells": statuses.total(),
+            "labels": dict(self._counts["label"].most_common()),
+            "statuses": dict(statuses.most_common()),
+        }
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    format: str
+
+    @classmethod
+    def choose(cls, output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> Self:
+        """Refuses before any work is done."""
+        path = check_output(output, [f".{format}" for format in WRITERS], inputs)
+        return cls(path, path.suffix.lower()[1:])
+
+    def write(self, stream: Stream) -> Json:
+        def write_parts(path: Path) -> Json:
+            WRITERS[self.format](tally, tally.about, path)
+            return tally.summary()
+
+        tally = Tally(stream)
+        return self.fill(write_parts)
+
+    def fill(self, write: Callable[[Path], Json]) -> Json:
+        """`write` makes the file and returns its summary. A CSV stays plain, so its summary goes in a file beside it."""
+        with written_atomically(self.path) as partial:
+            summary = write(partial)
+            if self.format == "csv":
+                with written_atomically(self.path.with_name(f"{self.path.name}.provenance.json")) as beside:
+                    beside.write_text(json.dumps(summary, indent=2) + "\n")
+        return {**summary, "output": str(self.path)}
+
+
+def check_output(
+    output: str | os.PathLike[str], suffixes: list[str], inputs: Iterable[str | os.PathLike[str]] = ()
+) -> Path:
+    path = Path(output).expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot tell a format from the name {path.name!r}. End it in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path.name}: there is no folder {str(path.parent)!r}. Create it first.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {str(path)!r}: it is a folder. Choose another name.")
+    for source in (Path(source).expanduser() for source in inputs):
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{str(path)!r} is an input, and would be overwritten. Choose another name.")
+    return path
+
+
+@contextmanager
+def written_atomically(path: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` if all goes well. A file that it replaces keeps its permissions."""
+    path = path.resolve()
+    partial = path.with_name(f".sctop-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        partial.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666)
+        yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell. A leading apostrophe keeps a spreadsheet from running it as a formula."""
+    return f"'{text}" if re.match(_FORMULA, text) and not re.match(_NUMBER, text) else text
+
+
+def write_csv(parts: Iterable["Result"], about: About, path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    with pa.OSFile(str(path), "wb") as file:
+        for position, table in enumerate(map(_as_arrow, parts)):
+            columns = [_as_text(column) if column.type == pa.string() else column for column in table.columns]
+            options = csv.WriteOptions(include_header=position == 0)
+            csv.write_csv(pa.table(columns, table.column_names), file, options)
+
+
+def write_parquet(parts: Iterable["Result"], about: About, path: Path) -> None:
+    """`pandas.read_parquet(path).attrs["sctop"]` says what produced it."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    tables = map(_as_arrow, parts)
+    first = next(tables)
+    repetitive = [field.name for field in first.schema if field.type == pa.string()][1:]
+    with parquet.ParquetWriter(path, first.schema, use_dictionary=repetitive, store_schema=False) as writer:
+        group: list[Any] = []
+        for table in chain([first], tables):
+            if sum(map(len, group)) * table.num_columns >= _ROW_GROUP_SCORES:
+                writer.write_table(pa.concat_tables(group))
+                group = []
+            group.append(table)
+        writer.write_table(pa.concat_tables(group))
+        writer.add_key_value_metadata({"PANDAS_ATTRS": json.dumps({"sctop": about()})})
+
+
+def write_h5ad(parts: Iterable["Result"], about: About, path: Path) -> None:
+    """Holds what `annotate` adds to an AnnData, with the scores also as X and the types as its variables."""
+    import h5py
+    import pandas as pd
+    from anndata.io import write_elem
+
+    from sctop_core.result import obs_columns, uns_entry
+
+    with h5py.File(path, "w") as file:
+        calls = []
+        for part in parts:
+            n_cells, n_types = part.scores.shape
+            if not calls:
+                chunks = (max(1, 2**15 // n_types), n_types)
+                scores = file.create_dataset("X", (0, n_types), "float32", maxshape=(None, n_types), chunks=chunks)
+            scores.resize(len(scores) + n_cells, axis=0)
+            scores[len(scores) - n_cells :] = part.scores.to_numpy()
+            calls.append(part.calls)
+        types = list(part.scores.columns)
+        write_elem(file, "obs", obs_columns(pd.concat(calls)))
+        write_elem(file, "var", pd.DataFrame(index=pd.Index(types, dtype=object)))
+        write_elem(file, "uns", {"sctop": uns_entry(about(), types)})
+        write_elem(file, "obsm", {})
+        file["obsm/X_sctop"] = scores  # a hard link: the values are stored once
+        scores.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+
+
+WRITERS = {"csv": write_csv, "parquet": write_parquet, "h5ad": write_h5ad}
+
+
+def _as_arrow(part: "Result") -> Any:
+    """Text is plain strings, so that every part has one schema even where a column is all missing."""
+    import pyarrow as pa
+
+    table = part.table()
+    columns = {table.index.name: table.index, **dict(table.items())}
+    return pa.table(
+        {
+            name: pa.array(column, from_pandas=True).cast(pa.string())
+            if column.dtype.kind == "O"
+            else pa.array(column.to_numpy(), from_pandas=True)
+            for name, column in columns.items()
+        }
+    )
+
+
+def _as_text(column: Any) -> Any:
+    import pyarrow as pa
+    from pyarrow import compute
+
+    if not compute.any(compute.match_substring_regex(column, _FORMULA)).as_py():
+        return column
+    return pa.array([text and spreadsheet_text(text) for text in column.to_pylist()], pa.string())

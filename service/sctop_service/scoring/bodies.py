@@ -1,0 +1,77 @@
+"""Reads the body of a scoring request, whose media type and fields decide what kind of request it is."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from sctop_core import wire
+from sctop_core.errors import InputError
+from sctop_core.readers import Dataset
+from sctop_service.scoring.schemas import Cells, StoredCells
+
+Model = TypeVar("Model", bound=BaseModel)
+Stored = TypeVar("Stored", bound=StoredCells)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """Cells that came in a request, with the arguments for the core that came with them."""
+
+    data: Dataset
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Body(Generic[Stored]):
+    """The forms that a route's body can take."""
+
+    options: type[BaseModel]
+    with_cells: type[Cells]
+    with_dataset: type[Stored]
+
+    def parse(self, content: bytes, binary: bool) -> Sent | Stored:
+        if binary:
+            return Sent(wire.read_query(content), dict(_validate(self.options, wire.query_options(content))))
+        try:
+            document = from_json(content, cache_strings=False)
+        except ValueError as error:
+            raise InputError(f"The body is not JSON ({error}). Send binary rows as {wire.MEDIA_TYPE}.") from None
+        if isinstance(document, dict) and "dataset" in document:
+            return _validate(self.with_dataset, document)
+        request = _validate(self.with_cells, document)
+        options = {name: value for name, value in request if name not in Cells.model_fields}
+        options |= {name: _as_dataset(value) for name, value in options.items() if isinstance(value, Cells)}
+        return Sent(_as_dataset(request), options)
+
+    def openapi(self) -> dict[str, Any]:
+        forms = [_inlined(model.model_json_schema()) for model in (self.with_cells, self.with_dataset)]
+        binary = {"schema": {"type": "string", "format": "binary"}}
+        content = {"application/json": {"schema": {"anyOf": forms}}, wire.MEDIA_TYPE: binary}
+        return {"requestBody": {"required": True, "content": content}}
+
+
+def _as_dataset(cells: Cells) -> Dataset:
+    return wire.query_from_lists(cells.genes, cells.values, cells.indices, cells.cells, cells.columns)
+
+
+def _validate(model: type[Model], document: Any) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        faults = error.errors(include_input=False, include_url=False)
+        raise RequestValidationError([{**fault, "loc": ("body", *fault["loc"])} for fault in faults]) from None
+
+
+def _inlined(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
+    """A model's schema refers to its own `$defs`, which mean nothing inside an OpenAPI document."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    definitions = definitions or schema.get("$defs", {})
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items() if key != "$defs"}

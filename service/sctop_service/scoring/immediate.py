@@ -1,0 +1,37 @@
+"""Scores and explains the cells that came in a request. Nothing of them is stored."""
+
+from typing import TYPE_CHECKING
+
+from sctop_core.limits import check_limit
+from sctop_core.result import Result
+from sctop_service.accounts import Actor, Role, require
+from sctop_service.bases.bundles import load_basis
+from sctop_service.bases.references import resolve
+from sctop_service.context import Context
+from sctop_service.scoring.bodies import Sent
+
+if TYPE_CHECKING:
+    from sctop_core.basis import Basis
+    from sctop_core.explanation import Explanation
+
+_JSON_SCORES = 5_000_000
+
+
+def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> Result:
+    basis = _basis_for(context, actor, reference, sent)
+    if as_json:
+        n_scores = sent.data.shape[0] * len(basis.types)
+        check_limit(n_scores, _JSON_SCORES, "scores to give as JSON", "Send fewer cells, or accept binary.")
+    return basis.score(sent.data, **sent.options)
+
+
+def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> "Explanation":
+    return _basis_for(context, actor, reference, sent).explain(sent.data, **sent.options)
+
+
+def _basis_for(context: Context, actor: Actor, reference: str, sent: Sent) -> "Basis":
+    require(actor, Role.READER)
+    n_cells = sum(data.shape[0] for data in (sent.data, sent.options.get("controls")) if data is not None)
+    remedy = "Send fewer at a time, or upload them as a dataset."
+    check_limit(n_cells, context.settings.max_request_cells, "cells in the request", remedy)
+    return load_basis(context, resolve(context, actor, reference))

@@ -1,0 +1,79 @@
+"""The requests and answers of scoring."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from sctop_core.limits import MAX_FEATURES, MAX_GENES
+from sctop_service.bases.schemas import Line
+
+Json = dict[str, Any]
+ResultFormat = Literal["csv", "parquet", "h5ad", "binary"]
+
+
+Item = TypeVar("Item")
+# Without failing fast, a long list of wrong values would make an error object for each.
+Many = Annotated[list[Item], Field(fail_fast=True)]
+
+
+class Cells(BaseModel, extra="forbid"):
+    genes: Many[str] = Field(
+        min_length=1, description="Every gene that was measured, also those at zero: ranks depend on how many there are"
+    )
+    values: Many[Many[float]] = Field(min_length=1, description="For each cell, a value for each gene or each index")
+    indices: Many[Many[Annotated[int, Field(ge=0, le=MAX_FEATURES)]]] | None = Field(
+        None, description="For each cell, the positions in `genes` of its values, from 0. The other genes are zero."
+    )
+    cells: Many[str] | None = Field(None, description="The cells' ids; by default their positions")
+    columns: dict[str, Many[str | int | None]] = Field({}, description="Per-cell columns, such as the one for `by`")
+
+
+class StoredCells(BaseModel, extra="forbid"):
+    dataset: Line = Field(description="The id of an uploaded dataset")
+    annotations: Line | None = Field(None, description="The id of a table of per-cell columns")
+    layer: Line | None = None
+    genome: Line | None = None
+    orientation: Line | None = None
+
+
+class Scoring(BaseModel, extra="forbid"):
+    by: Line | None = Field(None, description="A cell column whose groups are scored instead of the cells")
+    tau: FiniteFloat | None = Field(None, description="The top score under which a cell is unspecified")
+    orthologs: bool = Field(False, description="Maps human and mouse genes one to one")
+    controls_label: Line | None = Field(None, description="The column of the controls that holds their types")
+
+
+class Question(BaseModel, extra="forbid"):
+    cell: Line | None = None
+    group: tuple[Line, Line] | None = Field(None, description="A cell column and one of its values")
+    type: Line | None = Field(None, description="By default the type with the highest score")
+    versus: Line | None = Field(None, description="Explains the difference from this type's score")
+    top: int = Field(20, ge=1, le=MAX_GENES)
+    orthologs: bool = False
+
+
+class ScoreCells(Scoring, Cells):
+    controls: Cells | None = Field(None, description="Cells of known type, to be scored on the query's genes")
+
+
+class ScoreDataset(Scoring, StoredCells):
+    controls: Line | None = Field(None, description="The id of a dataset of cells of known type")
+
+
+class ExplainCells(Question, Cells):
+    pass
+
+
+class ExplainDataset(Question, StoredCells):
+    pass
+
+
+class Scores(BaseModel):
+    types: list[str]
+    calls: list[Json] = Field(description="For each cell: cell, label, status, best, score, runner_up, margin, ...")
+    scores: list[list[float | None]] = Field(description="Cells x types; null for a cell without counts")
+    provenance: Json = Field(description="The version, digest, software and gene tables that gave these scores")
+    input: Json = Field(description="How the values were read")
+    gene_report: Json
+    notes: list[str]
+    controls: Json = Field(description="Each type's 0, 5, ... 100% quantiles of control cells' scores")
