@@ -15,9 +15,7 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.rows import Array
-
-MAGIC = b"SCTOPROW"
-MEDIA_TYPE = "application/vnd.sctop.frames"
+from sctop_core.wire import MAGIC
 
 Json = dict[str, Any]
 Source = bytes | bytearray | Path

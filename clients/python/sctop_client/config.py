@@ -77,9 +77,14 @@ def _check_url(url: str) -> str:
 
 def _own_token(url: str, home: Path) -> str:
     """The admin token under `home`, for the server that runs from there alone: other users can listen on loopback."""
-    try:
-        asked, own = urlsplit(url), urlsplit((home / "address").read_text().strip())
-        is_own = asked.hostname in _LOOPBACK and asked.port == own.port
-        return (home / "token").read_text() if is_own else ""
-    except OSError:
-        return ""
+    asked, address = urlsplit(url), home / "address"
+    if asked.hostname in _LOOPBACK and address.exists():
+        import fcntl  # the service runs on POSIX only, but the client anywhere
+
+        with address.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:  # `serve` holds this lock for as long as the port is its own
+                if asked.port == urlsplit(file.read().strip()).port:
+                    return (home / "token").read_text()
+    return ""

@@ -13,11 +13,14 @@ from sctop_client.connection import Connection
 from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_location, split
 from sctop_client.references import Reference, item_path
 from sctop_client.uploads import upload, upload_table
-from sctop_core import outputs, wire
 from sctop_core.errors import LimitError
+from sctop_core.outputs import Destination
 from sctop_core.readers import Dataset, read
 from sctop_core.result import Result
 from sctop_core.rows import Array
+from sctop_core.wire import MEDIA_TYPE
+from sctop_core.wire.queries import encode_block, encode_head
+from sctop_core.wire.results import read_result
 
 if TYPE_CHECKING:
     from sctop_core.explanation import Explanation
@@ -58,7 +61,7 @@ class RemoteQuery:
     def save(self, output: Location) -> Json:
         """Has the server write the file, so that no library for its format is needed here."""
         inputs = [self._query, self._reading.get("annotations"), self._options.get("controls")]
-        destination = outputs.Destination.choose(output, filter(is_location, inputs))
+        destination = Destination.choose(output, filter(is_location, inputs))
         job = self._run_job()
 
         def download(path: Path) -> Json:
@@ -137,16 +140,16 @@ class RemoteQuery:
         options: Json,
         parse: Callable[[httpx.Response], Any],
     ) -> Any:
-        pieces = wire.encode_head(self.data, cells, [], options)
+        pieces = encode_head(self.data, cells, [], options)
         for start, stop in blocks:
-            pieces += wire.encode_block(self.data.rows(start, stop))
+            pieces += encode_block(self.data.rows(start, stop))
         size = sum(map(len, pieces))
-        headers = {"Content-Type": wire.MEDIA_TYPE, "Accept": wire.MEDIA_TYPE, "Content-Length": str(size)}
+        headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE, "Content-Length": str(size)}
         return self._connection.exchange("POST", path, parse, content=lambda: pieces, headers=headers)
 
 
 def _parse_result(response: httpx.Response) -> Result:
-    return wire.read_result(response.read())
+    return read_result(response.read())
 
 
 def _parse_json(response: httpx.Response) -> Any:

@@ -25,7 +25,7 @@ def upload(connection: "Connection", data: Any, columns: Sequence[str] | None = 
         if is_location(data):
             return _send(connection, _as_one_file(Path(data).expanduser(), Path(scratch)))
         from sctop_core.readers import read
-        from sctop_core.wire import write_query
+        from sctop_core.wire.queries import write_query
 
         cells, path = read(data, **read_options), Path(scratch, "in-memory cells")
         write_query(cells, cells.columns if columns is None else columns, path)

@@ -1,16 +1,18 @@
 """Reads the body of a scoring request, whose media type and fields decide what kind of request it is."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from sctop_core import wire
 from sctop_core.errors import InputError
-from sctop_core.readers import Dataset
+from sctop_core.wire import MEDIA_TYPE
 from sctop_service.scoring.schemas import Cells, StoredCells
+
+if TYPE_CHECKING:
+    from sctop_core.readers import Dataset
 
 Model = TypeVar("Model", bound=BaseModel)
 Stored = TypeVar("Stored", bound=StoredCells)
@@ -20,7 +22,7 @@ Stored = TypeVar("Stored", bound=StoredCells)
 class Sent:
     """Cells that came in a request, with the arguments for the core that came with them."""
 
-    data: Dataset
+    data: "Dataset"
     options: dict[str, Any]
 
 
@@ -33,12 +35,14 @@ class Body(Generic[Stored]):
     with_dataset: type[Stored]
 
     def parse(self, content: bytes, binary: bool) -> Sent | Stored:
+        from sctop_core.wire.queries import query_options, read_query
+
         if binary:
-            return Sent(wire.read_query(content), dict(_validate(self.options, wire.query_options(content))))
+            return Sent(read_query(content), dict(_validate(self.options, query_options(content))))
         try:
             document = from_json(content, cache_strings=False)
         except ValueError as error:
-            raise InputError(f"The body is not JSON ({error}). Send binary rows as {wire.MEDIA_TYPE}.") from None
+            raise InputError(f"The body is not JSON ({error}). Send binary rows as {MEDIA_TYPE}.") from None
         if isinstance(document, dict) and "dataset" in document:
             return _validate(self.with_dataset, document)
         request = _validate(self.with_cells, document)
@@ -49,12 +53,14 @@ class Body(Generic[Stored]):
     def openapi(self) -> dict[str, Any]:
         forms = [_inlined(model.model_json_schema()) for model in (self.with_cells, self.with_dataset)]
         binary = {"schema": {"type": "string", "format": "binary"}}
-        content = {"application/json": {"schema": {"anyOf": forms}}, wire.MEDIA_TYPE: binary}
+        content = {"application/json": {"schema": {"anyOf": forms}}, MEDIA_TYPE: binary}
         return {"requestBody": {"required": True, "content": content}}
 
 
-def _as_dataset(cells: Cells) -> Dataset:
-    return wire.query_from_lists(cells.genes, cells.values, cells.indices, cells.cells, cells.columns)
+def _as_dataset(cells: Cells) -> "Dataset":
+    from sctop_core.wire.queries import query_from_lists
+
+    return query_from_lists(cells.genes, cells.values, cells.indices, cells.cells, cells.columns)
 
 
 def _validate(model: type[Model], document: Any) -> Model:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from sctop_core.limits import check_limit
-from sctop_core.result import Result
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
@@ -13,11 +12,12 @@ from sctop_service.scoring.bodies import Sent
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
     from sctop_core.explanation import Explanation
+    from sctop_core.result import Result
 
 _JSON_SCORES = 5_000_000
 
 
-def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> Result:
+def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> "Result":
     basis = _basis_for(context, actor, reference, sent)
     if as_json:
         n_scores = sent.data.shape[0] * len(basis.types)

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from sctop_core import wire
 from sctop_core.errors import BusyError, InputError
+from sctop_core.wire import MEDIA_TYPE
 from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases.references import join
@@ -29,7 +29,7 @@ _MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "h5ad": "application/x-hdf5",
-    "binary": wire.MEDIA_TYPE,
+    "binary": MEDIA_TYPE,
 }
 
 # A short wait serves a burst in turn, where refusing at once would have every client back off.
@@ -80,18 +80,20 @@ _Content = Annotated[bytes, Depends(_content)]
     f"{_VERSION}/score",
     dependencies=[_Slot],
     openapi_extra=_SCORE.openapi(),
-    responses={200: {"model": schemas.Scores, "content": {wire.MEDIA_TYPE: {}}}, **_JOB},
+    responses={200: {"model": schemas.Scores, "content": {MEDIA_TYPE: {}}}, **_JOB},
 )
 def score(request: Request, context: Service, actor: Caller, name: str, version: str, content: _Content) -> Response:
     """Scores cells in the body at once, or starts a job for a dataset, whose result is at `/scores/{job_id}`."""
+    from sctop_core.wire.results import encode_results, result_to_json
+
     body = _SCORE.parse(content, _is_binary(request))
     if not isinstance(body, Sent):
         return _json(stored.start_scoring(context, actor, join(name, version), body), 202)
-    as_binary = wire.MEDIA_TYPE in request.headers.get("accept", "")
+    as_binary = MEDIA_TYPE in request.headers.get("accept", "")
     result = immediate.score_cells(context, actor, join(name, version), body, as_json=not as_binary)
     if as_binary:
-        return Response(b"".join(wire.encode_results([result], lambda: result.about)), media_type=wire.MEDIA_TYPE)
-    return _json(wire.result_to_json(result))
+        return Response(b"".join(encode_results([result], lambda: result.about)), media_type=MEDIA_TYPE)
+    return _json(result_to_json(result))
 
 
 @router.post(
@@ -135,7 +137,7 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _is_binary(request: Request) -> bool:
-    return request.headers.get("content-type", "").startswith(wire.MEDIA_TYPE)
+    return request.headers.get("content-type", "").startswith(MEDIA_TYPE)
 
 
 def _json(document: Any, status: int = 200) -> Response:

@@ -7,10 +7,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sctop_core import outputs, wire
 from sctop_core.errors import ConflictError, NotFoundError
-from sctop_core.readers import Dataset
-from sctop_core.result import Result
+from sctop_core.outputs import WRITERS
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases.references import resolve
 from sctop_service.context import Context
@@ -23,6 +21,8 @@ from sctop_service.scoring.tasks import opened
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
     from sctop_core.explanation import Explanation
+    from sctop_core.readers import Dataset
+    from sctop_core.result import Result
 
 _FILES = ("dataset", "annotations", "controls")
 _READING = {"layer", "genome", "orientation"}
@@ -36,7 +36,7 @@ def start_explaining(context: Context, actor: Actor, reference: str, request: Ex
     return _start(context, actor, "explain", reference, request)
 
 
-def load_result(context: Context, actor: Actor, job_id: str) -> Result:
+def load_result(context: Context, actor: Actor, job_id: str) -> "Result":
     """A finished job's result, which can explain and plot its cells."""
     _finished(context, actor, job_id)  # what is cached was checked when it was cached, and may have expired since
     return _cached_result(context, actor, job_id)
@@ -45,14 +45,16 @@ def load_result(context: Context, actor: Actor, job_id: str) -> Result:
 @contextmanager
 def result_file(context: Context, actor: Actor, job_id: str, format: ResultFormat) -> Iterator[tuple[Path, str, Json]]:
     """A finished job's result in `format`, with a name to save it under and its provenance."""
+    from sctop_core.wire.results import read_results
+
     payload, summary = _finished(context, actor, job_id)
     name = f"{payload['files']['dataset']['name'].partition('.')[0]}-{payload['reference']}.{format}"
     with context.scratch() as scratch:
         path = context.objects.local_path(summary["object"], scratch)
         if format != "binary":
-            parts, about = wire.read_results(path)
+            parts, about = read_results(path)
             path = scratch / "converted"
-            outputs.WRITERS[format](parts, lambda: about, path)
+            WRITERS[format](parts, lambda: about, path)
         yield path, name, summary["provenance"]
 
 
@@ -85,9 +87,11 @@ def _finished(context: Context, actor: Actor, job_id: str) -> tuple[Json, Json]:
 
 # A page asks again at each click and each change of axis.
 @lru_cache(maxsize=4)
-def _cached_result(context: Context, actor: Actor, job_id: str) -> Result:
+def _cached_result(context: Context, actor: Actor, job_id: str) -> "Result":
+    from sctop_core.wire.results import read_result
+
     with result_file(context, actor, job_id, "binary") as (path, _, _):
-        return wire.read_result(path, _StoredQuery(context, actor, _finished(context, actor, job_id)[0]))
+        return read_result(path, _StoredQuery(context, actor, _finished(context, actor, job_id)[0]))
 
 
 class _StoredQuery:
@@ -97,13 +101,13 @@ class _StoredQuery:
         self._context, self._actor, self._payload = context, actor, payload
 
     @cached_property
-    def _opened(self) -> tuple["Basis", Dataset, Json]:
+    def _opened(self) -> tuple["Basis", "Dataset", Json]:
         files = ExitStack()
         weakref.finalize(self, files.close)
         return files.enter_context(opened(self._context, self._actor, self._payload))
 
     @property
-    def data(self) -> Dataset:
+    def data(self) -> "Dataset":
         return self._opened[1]
 
     def explain(self, **question: Any) -> "Explanation":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from sctop_core.outputs import Tally
 from sctop_service.accounts import Actor
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
@@ -35,13 +36,13 @@ def opened(context: Context, actor: Actor, payload: Json) -> Iterator[tuple["Bas
 
 def score_dataset(context: Context, run: Run) -> Json:
     """Stores the result once, in binary. A download converts it."""
-    from sctop_core import outputs, wire
+    from sctop_core.wire.results import encode_results
 
     key = run.result_key("scores")
     with opened(context, run.actor, run.payload) as (basis, data, options), context.scratch() as scratch:
-        tally = outputs.Tally(basis.score_chunks(data, progress=run.progress, **options))
+        tally = Tally(basis.score_chunks(data, progress=run.progress, **options))
         with (scratch / "scores").open("wb") as file:
-            file.writelines(wire.encode_results(tally, tally.about))
+            file.writelines(encode_results(tally, tally.about))
         context.objects.put(key, scratch / "scores")
     return {**tally.summary(), "object": key}
 

@@ -1,0 +1,134 @@
+"""Turns what was typed, and the small files that it names, into the fields of a request."""
+
+import codecs
+import csv
+import json
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from sctop_client.payloads import READ_OPTIONS, Json
+from sctop_core.errors import InputError
+
+_PER_FILE = ("label", "label_map", "group_by", "annotations", *READ_OPTIONS)
+_MAP_HEADERS = ({"from", "old", "label", "source", "original", "query"}, {"to", "new", "type", "target", "reference"})
+
+
+def chosen(options: Json) -> Json:
+    """The options that were given."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def take_sources(files: Sequence[str], options: Json) -> list[Json]:
+    """Removes the options that describe a file. Each is given once for all the files, or once for each in order."""
+    sources: list[Json] = [{"data": file} for file in files]
+    for name in _PER_FILE:
+        values = options.pop(name)
+        if values and not (files and len(values) in (1, len(files))):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} describes a data file. Give it once, or once for each of the {len(files)} files.")
+        for source, value in zip(sources, values * len(files), strict=False):
+            if value:  # "" skips a file
+                source[name] = read_label_map(value) if name == "label_map" else value
+    orthologs = options.pop("orthologs")
+    return [{**source, "orthologs": True} if orthologs else source for source in sources]
+
+
+def selection(options: Json) -> Json:
+    """The given options, with `where` and `panel` as a recipe has them."""
+    fields = chosen(options)
+    if "where" in fields:
+        pairs = [parse_pair(text, "--where", "COLUMN=VALUE") for text in fields["where"]]
+        fields["where"] = {column: [value for name, value in pairs if name == column] for column, _ in pairs}
+    if "panel" in fields:
+        fields["panel"] = read_genes(fields["panel"])
+    return fields
+
+
+def parse_pair(text: str, flag: str, form: str) -> tuple[str, str]:
+    return _splits(text, flag, form)[0]
+
+
+def parse_renames(texts: Iterable[str], types: Collection[str]) -> dict[str, str]:
+    renames: dict[str, str] = {}
+    for text in texts:
+        splits = _splits(text, "--rename", "OLD=NEW")
+        old, new = next((split for split in splits if split[0] in types), splits[0])
+        if renames.setdefault(old, new) != new:
+            raise InputError(f"{old!r} is renamed twice. Give it one new name.")
+    return renames
+
+
+def parse_merges(texts: Iterable[str], types: Collection[str]) -> dict[str, list[str]]:
+    """Types' names can hold commas and equals signs, so the reading that names known types wins."""
+    merges: dict[str, list[str]] = {}
+    for text in texts:
+        readings = [(new, _split_types(old, types)) for new, old in _splits(text, "--merge", "NEW=TYPE,TYPE")]
+        new, old = next((reading for reading in readings if set(reading[1]) <= set(types)), readings[0])
+        merges.setdefault(new, []).extend(old)
+    return merges
+
+
+def read_genes(path: str) -> list[str]:
+    from sctop_core.genes import read_gene_list
+
+    genes = read_gene_list(path)
+    return [stated or name for stated, name in zip(genes.stated_ids, genes.names, strict=True)]
+
+
+def read_object(path: str, what: str) -> Json:
+    return _parse_object(_read_text(path), f"{what} {path}")
+
+
+def read_label_map(given: str) -> Json:
+    """An empty target leaves the label's cells out."""
+    text = given if given.lstrip().startswith("{") else _read_text(given)
+    if text.lstrip().startswith("{"):
+        return _parse_object(text, "The label map")
+    for delimiter in "\t;,":
+        lines = csv.reader(text.splitlines(), delimiter=delimiter)
+        rows = [[field.strip() for field in line] for line in lines if "".join(line).strip()]
+        if rows and all(len(row) >= 2 and not any(row[2:]) for row in rows):
+            break
+    else:
+        raise InputError(f"The label map {given} needs two columns on every line: a label, and what it becomes.")
+    if all(field.lower() in names for field, names in zip(rows[0], _MAP_HEADERS, strict=False)):
+        del rows[0]
+    mapping: Json = {}
+    for old, new, *_ in rows:
+        if mapping.setdefault(old, new or None) != (new or None):
+            raise InputError(f"The label map {given} translates {old!r} in two ways. Keep one.")
+    return mapping
+
+
+def _splits(text: str, flag: str, form: str) -> list[tuple[str, str]]:
+    sides = [(text[:at].strip(), text[at + 1 :].strip()) for at, letter in enumerate(text) if letter == "="]
+    if not (splits := [pair for pair in sides if all(pair)]):
+        raise InputError(f"{flag} takes {form}, not {text!r}.")
+    return splits
+
+
+def _split_types(text: str, types: Collection[str]) -> list[str]:
+    pieces, names = text.split(","), []
+    while pieces:
+        length = next((n for n in range(len(pieces), 1, -1) if ",".join(pieces[:n]).strip() in types), 1)
+        names.append(",".join(pieces[:length]).strip())
+        del pieces[:length]
+    return names
+
+
+def _read_text(path: str) -> str:
+    content = Path(path).expanduser().read_bytes()
+    try:
+        return content.decode("utf-16" if content.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as such; in a spreadsheet, as CSV UTF-8.") from None
+
+
+def _parse_object(text: str, what: str) -> Json:
+    try:
+        document = json.loads(text)
+    except ValueError as error:
+        raise InputError(f"{what} is not valid JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{what} must be a JSON object, in braces.")
+    return document

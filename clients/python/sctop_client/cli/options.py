@@ -1,0 +1,110 @@
+"""Options that several commands take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Command], Command]
+
+
+def together(*decorators: Decorator[Any]) -> Decorator[Any]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def reading(*, multiple: bool = False) -> Decorator[Any]:
+    orientations = click.Choice(["cells-by-genes", "genes-by-cells"])
+    return together(
+        click.option("--layer", multiple=multiple, help="The matrix to use: X, raw or a layer's name."),
+        click.option("--genome", multiple=multiple, help="The genome to use, where a file has several."),
+        click.option("--orientation", type=orientations, multiple=multiple, help="Which way a table lies."),
+    )
+
+
+def annotations(*, multiple: bool = False) -> Decorator[Any]:
+    description = "A table of per-cell columns, joined on cell id."
+    return click.option("--annotations", metavar="FILE", multiple=multiple, help=description)
+
+
+orthologs = click.option("--orthologs", is_flag=True, default=None, help="Map human and mouse genes one to one.")
+offline = click.option(
+    "--offline", is_flag=True, envvar="SCTOP_OFFLINE", help="Use the cache alone, even for a reference that can move."
+)
+remote = click.option("--remote", is_flag=True, help="Send the file to the registry instead of working here.")
+override = click.option("--override", metavar="REASON", help="Publish although a gate fails. The reason is recorded.")
+limit = click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="How many to show.")
+where = click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Use only these cells. Repeatable.")
+
+query = together(reading(), annotations(), orthologs)
+
+scoring = together(
+    click.option("--by", metavar="COLUMN", help="Score the groups of this column, such as clusters, not the cells."),
+    click.option("--tau", type=float, help="The top score under which a cell is unspecified."),
+    click.option("--controls", metavar="FILE", help="Cells of known type, to compare with instead of the reference's."),
+    click.option("--controls-label", metavar="COLUMN", help="The column of the controls that holds their types."),
+)
+
+subject = together(
+    click.option("--cell", metavar="ID", help="The cell to look at."),
+    click.option("--group", metavar="COLUMN=VALUE", help="The group of cells to look at."),
+    click.option("--versus", metavar="TYPE", help="Explain why --type rather than this one."),
+    click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many genes to show."),
+)
+
+labelled_files = together(
+    click.option("--label", metavar="COLUMN", multiple=True, help="The column that holds the cell types."),
+    click.option(
+        "--label-map",
+        metavar="FILE",
+        multiple=True,
+        help='Translates labels: JSON like {"old": "new"}, in a file or in place, or a table of two columns.',
+    ),
+    click.option("--group-by", metavar="COLUMN", multiple=True, help="Hold out whole groups, such as donors."),
+    annotations(multiple=True),
+    reading(multiple=True),
+    orthologs,
+)
+
+splitting = together(
+    click.option("--folds", type=int, help="The number of cross-validation folds."),
+    click.option("--holdout", type=float, metavar="SHARE", help="Validate on one split of this share, not on folds."),
+    click.option("--seed", type=int, help="The seed of the split."),
+)
+
+settings = together(
+    click.option("--method", type=click.Choice(["mean", "weighted", "sctop2", "sctop1"]), help="By default, mean."),
+    click.option("--min-cells", type=int, metavar="N", help="Leave out types with fewer cells."),
+    splitting,
+    click.option("--tau", type=float, help="The top score under which a cell is unspecified."),
+    click.option("--anova", type=int, metavar="K", help="Keep the K genes that best separate the types."),
+    click.option("--anova-percentile", type=float, metavar="P", help="Keep the best P percent of the genes."),
+    click.option("--standardize/--no-standardize", default=None, help="Scale columns and cells to length 1."),
+)
+
+cutting = together(
+    click.option("--drop", metavar="TYPE", multiple=True, help="Leave out a type. Repeatable."),
+    click.option("--keep", metavar="TYPE", multiple=True, help="Keep only these types. Repeatable."),
+    click.option("--panel", metavar="FILE", help="Use only the genes of this list or data file."),
+)
+
+metadata = together(
+    click.option("--description", metavar="TEXT", help="What the basis is for."),
+    click.option("--species", help="The species, for the catalogue."),
+    click.option("--tissue", help="The tissue, for the catalogue."),
+    click.option("--license", "--licence", "license", metavar="TEXT", help="The terms of its data."),
+    click.option("--citation", metavar="TEXT", help="Whom to credit."),
+)
+
+releasing = together(
+    metadata, click.option("--publish", is_flag=True, help="Publish the version if it passes the gates."), override
+)
+
+
+def reason(description: str, *, required: bool = False) -> Decorator[Any]:
+    return click.option("--reason", "-m", metavar="TEXT", required=required, help=description)
