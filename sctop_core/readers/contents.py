@@ -51,6 +51,7 @@ class Contents:
     cells: Table
     layers: dict[str, Layer]
     notes: list[str] = field(default_factory=list)
+    scratch: object = None  # unpacked files, which are removed once nothing holds this
 
 
 def _same(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Cells, their genes and their annotations, with the values read a block of rows at a time."""
 
-import difflib
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -30,8 +29,10 @@ class Dataset:
             raise ReadError(f"It names {len(features.targets):,} genes, but its matrix has {matrix.shape[1]:,}.")
         self.gene_list = features.genes
         self.origin = origin
+        self.scale = scale
         self.reopen: Callable[[], Dataset] | None = None  # set for a file, which another process opens for itself
-        self._matrix, self._scale, self._features, self._cells = matrix, scale, features, cells
+        self.scratch: object = None  # keeps unpacked files in place
+        self._matrix, self._features, self._cells = matrix, features, cells
 
     @cached_property
     def cells(self) -> pd.Index:
@@ -56,10 +57,8 @@ class Dataset:
 
     def column(self, name: str) -> pd.Series:
         if name not in self.columns:
-            close = difflib.get_close_matches(name, self.columns, n=1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
             there = f"Its columns: {', '.join(self.columns)}." if self.columns else "It has none: add --annotations."
-            raise InputError(f"{self.origin['name']} has no cell column {name!r}.{hint} {there}")
+            raise InputError(f"{self.origin['name']} has no cell column {name!r}. {there}")
         with reading(self.origin["name"]):
             values = self._cells.column(name)
             self._check_length(f"values of {name!r}", values)
@@ -74,6 +73,14 @@ class Dataset:
         found = (ontology_terms(labels, self.labels(name)) for name in ontology_columns(self.columns, label_column))
         return next(filter(None, found), {})
 
+    def with_columns(self, table: pd.DataFrame, notes: list[str]) -> "Dataset":
+        """A copy with further cell columns, which replace any of the same name."""
+        data = object.__new__(Dataset)
+        vars(data).update(vars(self))
+        data._cells = Table(self._cells.index, {**self._cells.loaders, **Table.of(None, table).loaders})
+        data.origin = {**self.origin, "notes": self.origin["notes"] + notes}
+        return data
+
     def chunks(self, entries: int | None = None) -> list[tuple[int, int]]:
         """Row ranges that hold about `entries` stored values each."""
         with reading(self.origin["name"]):
@@ -86,20 +93,21 @@ class Dataset:
             if len(self.gene_list) == rows.n_genes:
                 return rows
             rows = rows.map_genes(self._features.targets, len(self.gene_list))
-        if self._features.summed and self._scale.kind != "counts":
+        if self._features.summed and self.scale.kind != "counts":
             targets = self._features.targets
-            return sum_repeats(rows, np.bincount(targets[targets >= 0]) > 1, self._scale)
+            return sum_repeats(rows, np.bincount(targets[targets >= 0]) > 1, self.scale)
         return rows
 
     def linear(self, rows: Rows) -> Rows:
         """With any log taken back, so that values can be summed."""
-        return self._scale.linear_rows(rows)
+        return self.scale.linear_rows(rows)
 
     def _check_length(self, what: str, values: Any) -> None:
         if len(values) != self.shape[0]:
             raise ReadError(f"It has {len(values):,} {what}, but its matrix has {self.shape[0]:,} cells.")
 
     def __reduce_ex__(self, protocol: Any) -> Any:
+        """A file's data set travels as its path and options, without joined annotations."""
         return (self.reopen, ()) if self.reopen else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:

@@ -10,16 +10,19 @@ import pandas as pd
 
 from sctop_core.errors import InputError
 from sctop_core.genes.gene_list import GeneList
-from sctop_core.readers.contents import Contents, Table
+from sctop_core.readers.annotations import join_annotations
+from sctop_core.readers.contents import Contents, Layer, Table
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
 from sctop_core.readers.features import Features, read_features
-from sctop_core.readers.files import read_file
+from sctop_core.readers.files import checked_head, read_file
 from sctop_core.readers.layers import choose_layer
 from sctop_core.readers.matrices import Csr
 from sctop_core.readers.memory import read_anndata, read_frame
-from sctop_core.readers.scales import Scale, judge_scale
+from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
+
+ROWS_SIGNATURE = b"SCTOPROW"
 
 
 def read(
@@ -37,20 +40,22 @@ def read(
     ("cells-by-genes" or "genes-by-cells") says which way a table lies. `annotations` is a file or DataFrame of further
     cell columns, joined on cell id. `name` stands for the source in messages and provenance.
     """
-    if isinstance(source, Dataset):
-        return source
     name = name or source_name(source)
     with reading(name):
-        data = to_dataset(open_source(source, genome, orientation), name, layer, genome)
+        found = open_source(source, genome, orientation)
+        data = found if isinstance(found, Dataset) else to_dataset(found, name, layer, genome)
+    if isinstance(source, Dataset) and layer not in (None, data.origin["matrix"]):
+        raise InputError(f"This data set was opened on {data.origin['matrix']}. Pass layer={layer!r} to `read` itself.")
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser().absolute()
-        stamp = path.stat().st_mtime_ns
-        data.reopen = partial(_reopen, path, stamp, data.origin["matrix"], genome, orientation, name)
-    return data
+        data.reopen = partial(_reopen, path, path.stat().st_mtime_ns, layer, genome, orientation, name)
+    return annotated(data, annotations)
 
 
 @lru_cache(maxsize=4)
-def _reopen(path: Path, _stamp: int, layer: str, genome: str | None, orientation: str | None, name: str) -> Dataset:
+def _reopen(
+    path: Path, _stamp: int, layer: str | None, genome: str | None, orientation: str | None, name: str
+) -> Dataset:
     """A worker gets the same dataset with each of its tasks, and opens it once."""
     return read(path, layer=layer, genome=genome, orientation=orientation, name=name)
 
@@ -63,18 +68,36 @@ def from_rows(
     with reading(name):
         features = Features.of(genes) if isinstance(genes, GeneList) else read_features(Table.of(genes))
         matrix = Csr.of(rows)
-        scale = judge_scale(matrix.sample()) if len(rows) else Scale("counts")
-        origin = _origin(name, "rows", "X", scale, features, [])
-        return Dataset(matrix, scale, features, Table.of(cells, columns), origin)
+        scale = choose_layer({"X": Layer(matrix, Table.of(genes))}, None)[1]
+        return Dataset(
+            matrix, scale, features, Table.of(cells, columns), _origin(name, "rows", "X", scale, features, [])
+        )
+
+
+def annotated(data: Dataset, annotations: Any) -> Dataset:
+    if annotations is None:
+        return data
+    cells = data.cells
+    with reading("the annotations"):
+        table, absent = join_annotations(cells, annotations)
+    return data.with_columns(table, [f"The annotations have no row for {absent:,} of the cells."] if absent else [])
 
 
 def source_name(source: Any) -> str:
     return Path(source).absolute().name if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
 
 
-def open_source(source: Any, genome: str | None, orientation: str | None) -> Contents:
+def open_source(source: Any, genome: str | None, orientation: str | None) -> Contents | Dataset:
+    """A data set where the choices of matrix and genes have been made already, and otherwise what there is."""
+    if isinstance(source, Dataset):
+        return source
     if isinstance(source, str | os.PathLike):
-        return read_file(Path(source).expanduser(), genome, orientation)
+        path = Path(source).expanduser()
+        if path.is_file() and checked_head(path).startswith(ROWS_SIGNATURE):
+            from sctop_core.wire import read_query
+
+            return read_query(path)
+        return read_file(path, genome, orientation)
     if isinstance(source, pd.DataFrame):
         return read_frame(source, orientation)
     if hasattr(source, "var_names") and hasattr(source, "layers"):
@@ -89,7 +112,9 @@ def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | N
     if layer is None and chosen != "X":
         notes.append(f"Used the matrix {chosen!r} ({scale.kind}). Choose another with --layer.")
     origin = _origin(name, contents.format, chosen, scale, features, notes)
-    return Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
+    data = Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
+    data.scratch = contents.scratch
+    return data
 
 
 def _origin(

@@ -1,0 +1,53 @@
+"""Panels and marker lists as people save them, and the genes of any data file."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from sctop_core.errors import ReadError
+from sctop_core.genes.gene_list import GeneList
+from sctop_core.readers.contents import Table, plain_name
+from sctop_core.readers.delimited import TextFile
+from sctop_core.readers.failures import reading
+from sctop_core.readers.features import ID_COLUMNS, SYMBOL_COLUMNS, read_features
+from sctop_core.readers.files import HDF5_SIGNATURE, checked_head
+from sctop_core.readers.orientation import gene_likeness
+from sctop_core.readers.packed import is_archive
+from sctop_core.readers.reading import ROWS_SIGNATURE, read
+
+_HEADINGS = {*ID_COLUMNS, *SYMBOL_COLUMNS, "marker", "markers", "target", "targets", "x"}
+
+
+def read_gene_list(source: str | Path, name: str | None = None) -> GeneList:
+    """Takes one gene a line, genes between commas, a table with a column or a header of genes, or a data file."""
+    path = Path(source).expanduser()
+    with reading(name or path.name):
+        head = b"" if path.is_dir() else checked_head(path)
+        if path.is_dir() or is_archive(head) or head.startswith((HDF5_SIGNATURE, ROWS_SIGNATURE, b"%%MatrixMarket")):
+            return read(path, name=name).gene_list
+        return read_features(_gene_table(TextFile(path))).genes
+
+
+def _gene_table(file: TextFile) -> Table:
+    head = [file.split(text) for _, text in file.head if not text.startswith("#")]
+    fields = [field for row in head for field in row[:100] if field]
+    if gene_likeness(fields) > 0.7 and (len(head) == 1 or len(set(map(len, head))) > 1):
+        texts = (text for _, text in file.lines() if not text.startswith("#"))
+        return Table.of([gene for text in texts for gene in re.findall(r"[^\s,;|\"'\[\]]+", text)])
+    if not head:
+        raise ReadError("It lists no genes.")
+    header_line, header = file.header()
+    rows = [row for row in (file.split(text) for number, text in file.head if number > header_line)]
+    width = min(len(header), 20)
+    likeness = [gene_likeness([row[at] for row in rows if at < len(row)]) for at in range(width)]
+    if len(header) > 2 and gene_likeness(header) > max(0.2, *likeness):
+        return Table.of([gene for gene in header if gene and plain_name(gene) not in _HEADINGS])
+    best = max(range(width), key=lambda at: (round(likeness[at], 1), plain_name(header[at]) in _HEADINGS))
+    has_header = gene_likeness([header[best]]) < 1 and (
+        not header[best] or any(plain_name(h) in _HEADINGS for h in header)
+    )
+    body = (file.split(text) for _, text in file.lines(header_line - (not has_header)) if not text.startswith("#"))
+    frame = pd.DataFrame([(row + [""] * width)[:width] for row in body], columns=header[:width], dtype=object)
+    frame = frame[frame.iloc[:, best] != ""]
+    return Table.of(frame.iloc[:, best].tolist(), frame if has_header else None)

@@ -1,0 +1,40 @@
+"""AnnData's zarr stores, in zarr format 2 or 3."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from sctop_core.errors import ReadError
+from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
+from sctop_core.readers.contents import Contents
+from sctop_core.readers.elements import AnnDataStore
+
+# A store names its own codecs, and numcodecs has some, such as pickle, that run code.
+_SAFE_CODECS = {"blosc", "zstd", "gzip", "zlib", "lz4", "bz2", "lzma", "shuffle", "delta", "vlen-utf8", "vlen-bytes"}
+_SAFE_CODECS |= {"bytes", "transpose", "crc32c", "sharding_indexed"}
+
+
+def read_zarr(folder: Path) -> Contents:
+    root = zarr.open_group(zarr.storage.LocalStore(folder, read_only=True), mode="r", use_consolidated=False)
+    if "obs" not in root or "var" not in root:
+        raise ReadError("It is a zarr store, but not AnnData's: it has no obs and var. Save it with write_zarr.")
+    return AnnDataStore(root, _checked).contents("zarr")
+
+
+def _checked(array: Any) -> Any:
+    metadata = array.metadata.to_dict()
+    used = _codec_names([metadata.get(part) for part in ("codecs", "filters", "compressor")])
+    if unknown := used - _SAFE_CODECS:
+        raise ReadError(f"{array.path} uses the codec {unknown.pop()!r}, which is not read. Save it with the default.")
+    size = math.prod(array.chunks) * array.dtype.itemsize
+    check_limit(size, MAX_BLOCK_BYTES, f"bytes in a chunk of {array.path}", "Save smaller chunks.")
+    return array
+
+
+def _codec_names(described: Any) -> set[str]:
+    if isinstance(described, dict):
+        own = {str(described[key]).removeprefix("numcodecs.") for key in ("id", "name") if key in described}
+        return own | _codec_names(list(described.values()))
+    return set().union(*map(_codec_names, described)) if isinstance(described, list | tuple) else set()
