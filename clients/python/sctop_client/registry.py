@@ -49,7 +49,8 @@ class Registry:
         transport: "httpx.BaseTransport | None" = None,
     ) -> None:
         self._target = Target.choose(url, token, home)
-        self._settings = transport, retry_seconds, progress or (lambda stage, fraction: None)
+        self.progress = progress or (lambda stage, fraction: None)
+        self._settings = transport, retry_seconds, self.progress
         self._connection: Connection | None = None
         self._connecting = Lock()
 
@@ -130,15 +131,17 @@ class Registry:
         _warn(version["notice"])
         return {**version, "folder": str(self._cache.folder(version))}
 
-    def export(self, reference: str, output: Location) -> None:
+    def export(self, reference: str, output: Location) -> Json:
         """Saves the basis for `sctop` (.h5ad or .csv), its whole bundle (.zip), or its recipe (.json)."""
         file = check_output(output, [".h5ad", ".csv", ".zip", ".json"])
-        format = file.suffix.lower()[1:]
+        format, version = file.suffix.lower()[1:], self.show(reference)
         with written_atomically(file) as partial:
             if format == "json":
-                partial.write_text(json.dumps(self.show(reference)["recipe"], indent=2) + "\n")
+                partial.write_text(json.dumps(version["recipe"], indent=2) + "\n")
             else:
-                self._api.download(f"{Reference.parse(reference).path}/export", partial, format=format)
+                self._api.download(f"{Reference.parse(version['reference']).path}/export", partial, format=format)
+        _warn(version["notice"])
+        return {"reference": version["reference"], "digest": version["digest"], "output": str(file)}
 
     # The catalogue
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from sctop_client.config import can_score_locally
 from sctop_client.payloads import READ_OPTIONS, Json
 from sctop_core.errors import InputError
 
@@ -44,6 +45,20 @@ def selection(options: Json) -> Json:
     return fields
 
 
+def parse_group(text: str | None) -> tuple[str, str] | None:
+    return None if text is None else parse_pair(text, "--group", "COLUMN=VALUE")
+
+
+def input_files(query: str | None, options: Json) -> list[str]:
+    return [file for file in (query, options.get("annotations"), options.get("controls")) if file]
+
+
+def works_locally(file: str | None, remote: bool, offline: bool) -> bool:
+    if offline and remote:
+        raise InputError("--offline and --remote exclude each other. Leave one out.")
+    return offline or (not remote and can_score_locally() and not (file or "").startswith("s3://"))
+
+
 def parse_pair(text: str, flag: str, form: str) -> tuple[str, str]:
     return _splits(text, flag, form)[0]
 
@@ -71,8 +86,7 @@ def parse_merges(texts: Iterable[str], types: Collection[str]) -> dict[str, list
 def read_genes(path: str) -> list[str]:
     from sctop_core.genes import read_gene_list
 
-    genes = read_gene_list(path)
-    return [stated or name for stated, name in zip(genes.stated_ids, genes.names, strict=True)]
+    return list(read_gene_list(path).names)
 
 
 def read_object(path: str, what: str) -> Json:

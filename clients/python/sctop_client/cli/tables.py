@@ -1,7 +1,7 @@
 """Tables for the terminal. Cells are never read as markup, and a pipe gets whole lines."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -21,6 +21,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         grid.add_row(*map(cell, row))
     _print(grid)
+
+
+def records(entries: Sequence[Mapping[str, object]]) -> None:
+    table([*entries[0]] if entries else [], ([*entry.values()] for entry in entries))
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:

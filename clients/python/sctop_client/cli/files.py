@@ -1,0 +1,95 @@
+"""The commands that look into a data file, or fetch a version's files."""
+
+from itertools import islice
+from typing import Any
+
+import click
+
+from sctop_client.cli import options
+from sctop_client.cli.arguments import chosen, works_locally
+from sctop_client.cli.frame import emit, json_option, note, open_registry, say
+from sctop_client.cli.tables import fields, heading, records, table
+from sctop_client.payloads import Json
+from sctop_core.errors import ReadError
+
+_VALUES_SHOWN = 8
+
+
+@click.command("inspect")
+@click.argument("file")
+@options.reading()
+@options.remote
+@json_option
+def inspect_command(file: str, remote: bool, as_json: bool, **reading: Any) -> None:
+    """Show what a data file holds, and how it would be read.
+
+    Exits with 2 if it could not be built from or scored as it is.
+    """
+    if works_locally(file, remote, offline=False):
+        from sctop_core.readers import inspect
+
+        found = inspect(file, **chosen(reading))
+    else:
+        with open_registry() as registry:
+            found = registry.inspect(file, **reading)
+    emit(found, as_json, _show_file)
+    for sentence in found["notes"]:
+        note(f"Note: {sentence}")
+    if found["problem"]:
+        raise ReadError(found["problem"])
+
+
+@click.command("pull")
+@click.argument("reference", metavar="REF")
+@options.offline
+@json_option
+def pull_command(reference: str, offline: bool, as_json: bool) -> None:
+    """Put a version in the local cache, and verify it.
+
+    A pinned reference then scores with the registry down.
+    """
+    with open_registry() as registry:
+        version = registry.fetch(reference, offline=offline)
+    names = {"reference": "version", "digest": "sha256", "folder": "folder"}
+    emit(version, as_json, lambda version: fields((name, version[key]) for key, name in names.items()))
+
+
+@click.command("export")
+@click.argument("reference", metavar="REF")
+@click.option("--output", "-o", metavar="FILE", required=True, help="Where to write: .h5ad, .csv, .zip or .json.")
+@json_option
+def export_command(reference: str, output: str, as_json: bool) -> None:
+    """Save a version's basis, bundle or recipe.
+
+    .h5ad and .csv are for the sctop package, .zip is the whole bundle, and .json is the recipe for `build --recipe`.
+    """
+    with open_registry() as registry:
+        written = registry.export(reference, output)
+    emit(written, as_json, lambda written: say(f"Wrote {written['reference']} to {written['output']}."))
+
+
+def _show_file(found: Json) -> None:
+    fields(
+        [
+            ("file", f"{found['name']} ({found['format']})"),
+            ("cells", found["cells"]),
+            ("genes", found["genes"]),
+            ("named by", found["gene_ids"] and f"{found['gene_ids']}, as in {', '.join(found['example_genes'])}"),
+            ("species", found["species"] or "not recognised"),
+            ("left out", found["dropped"]),
+            ("for --label", found["label_columns"]),
+            ("for --group-by", found["donor_columns"]),
+        ]
+    )
+    heading("Matrices")
+    records(found["matrices"])
+    if found["columns"]:
+        heading("Cell columns")
+        rows = ([c["name"], c["role"] or "", c["distinct"], c["unlabelled"], _sizes(c)] for c in found["columns"])
+        table(["column", "likely", "values", "missing", "largest"], rows)
+
+
+def _sizes(column: Json) -> str:
+    sizes = column["sizes"] or {}
+    shown = ", ".join(f"{value} ({cells:,})" for value, cells in islice(sizes.items(), _VALUES_SHOWN))
+    return shown + (", …" if len(sizes) > _VALUES_SHOWN else "")
