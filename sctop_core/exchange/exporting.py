@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from sctop_core.errors import InputError
+from sctop_core.outputs import spreadsheet_text
 
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
@@ -18,7 +19,7 @@ def export_basis(basis: "Basis", path: str | Path) -> None:
         raise InputError(f"A basis is exported as .h5ad or .csv, not as {path.name}.")
     try:
         if path.suffix == ".csv":
-            basis.xi.to_csv(path)
+            basis.xi.rename(index=spreadsheet_text, columns=spreadsheet_text).to_csv(path)
         else:
             _write_h5ad(basis, path)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Reads a basis that `sctop` made: h5ad (types x genes), CSV (genes x types), or 1.x's pandas HDF5 with its metadata."""
+"""Reads a basis that `sctop` made: h5ad (types x genes), CSV (genes x types), or 1.x's pandas HDF5 and metadata."""
 
 from dataclasses import dataclass
 from pathlib import Path

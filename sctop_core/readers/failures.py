@@ -23,5 +23,5 @@ def reading(name: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             raise UnavailableError(f"No room to unpack {name}. Free some space, or point TMPDIR elsewhere.") from error
         raise ReadError(
-            f"Cannot read {name}. It is truncated or damaged ({type(error).__name__}: {error}). Copy or export it again."
+            f"Cannot read {name}. It is truncated or damaged ({type(error).__name__}: {error}). Copy or save it again."
         ) from error

@@ -14,7 +14,8 @@ from sctop_core.readers.features import ID_COLUMNS, SYMBOL_COLUMNS, read_feature
 from sctop_core.readers.files import HDF5_SIGNATURE, checked_head
 from sctop_core.readers.orientation import gene_likeness
 from sctop_core.readers.packed import is_archive
-from sctop_core.readers.reading import ROWS_SIGNATURE, read
+from sctop_core.readers.reading import read
+from sctop_core.wire import MAGIC
 
 _HEADINGS = {*ID_COLUMNS, *SYMBOL_COLUMNS, "marker", "markers", "target", "targets", "x"}
 
@@ -24,7 +25,7 @@ def read_gene_list(source: str | Path, name: str | None = None) -> GeneList:
     path = Path(source).expanduser()
     with reading(name or path.name):
         head = b"" if path.is_dir() else checked_head(path)
-        if path.is_dir() or is_archive(head) or head.startswith((HDF5_SIGNATURE, ROWS_SIGNATURE, b"%%MatrixMarket")):
+        if path.is_dir() or is_archive(head) or head.startswith((HDF5_SIGNATURE, MAGIC, b"%%MatrixMarket")):
             return read(path, name=name).gene_list
         return read_features(_gene_table(TextFile(path))).genes
 
@@ -38,7 +39,7 @@ def _gene_table(file: TextFile) -> Table:
     if not head:
         raise ReadError("It lists no genes.")
     header_line, header = file.header()
-    rows = [row for row in (file.split(text) for number, text in file.head if number > header_line)]
+    rows = [file.split(text) for number, text in file.head if number > header_line]
     width = min(len(header), 20)
     likeness = [gene_likeness([row[at] for row in rows if at < len(row)]) for at in range(width)]
     if len(header) > 2 and gene_likeness(header) > max(0.2, *likeness):

@@ -21,8 +21,7 @@ from sctop_core.readers.matrices import Csr
 from sctop_core.readers.memory import read_anndata, read_frame
 from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
-
-ROWS_SIGNATURE = b"SCTOPROW"
+from sctop_core.wire import MAGIC
 
 
 def read(
@@ -93,8 +92,8 @@ def open_source(source: Any, genome: str | None, orientation: str | None) -> Con
         return source
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
-        if path.is_file() and checked_head(path).startswith(ROWS_SIGNATURE):
-            from sctop_core.wire import read_query
+        if path.is_file() and checked_head(path).startswith(MAGIC):
+            from sctop_core.wire.queries import read_query
 
             return read_query(path)
         return read_file(path, genome, orientation)
