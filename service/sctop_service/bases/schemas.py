@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from sctop_core.recipe import Edit, Recipe, Source
+from sctop_core.edit import Edit
+from sctop_core.recipe import Recipe, Source
 
 # PostgreSQL stores no NUL, and other control characters would act on a terminal.
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\P{Cc}*$")]
@@ -42,7 +43,7 @@ class Policy(Request):
     max_drop: Share | None = Field(None, description="How far macro-F1 may fall below the published version's")
 
 
-class Search(Request):
+class Search(BaseModel):
     q: Line = Field("", description="Words that must all occur in the name, the metadata or the cell types")
     species: Line = ""
     tissue: Line = ""
@@ -62,12 +63,12 @@ class Release(Request):
 class NewVersion(Release):
     metadata: Metadata = Metadata()
     publish: bool = False
+    reason: Prose = ""
 
 
 class BuildRequest(NewVersion):
     recipe: Recipe
     inputs: list[DataInput] = Field(min_length=1, description="One for the recipe itself, then one for each of `more`")
-    reason: Prose = ""
 
 
 class DeriveRequest(NewVersion):
@@ -141,7 +142,7 @@ class CheckRequest(Request):
         return self
 
 
-class VersionInfo(BaseModel):
+class VersionInfo(BaseModel, from_attributes=True):
     """A version in brief."""
 
     name: str
@@ -171,7 +172,7 @@ class Gate(BaseModel):
     message: str
 
 
-class ValidationInfo(BaseModel):
+class ValidationInfo(BaseModel, from_attributes=True):
     id: int
     kind: Literal["cross", "external"]
     dataset_name: str | None
@@ -182,7 +183,7 @@ class ValidationInfo(BaseModel):
     created_at: datetime
 
 
-class BasisInfo(BaseModel):
+class BasisInfo(BaseModel, from_attributes=True):
     name: str
     description: str
     species: str
@@ -191,7 +192,7 @@ class BasisInfo(BaseModel):
     citation: str
     policy: Policy
     aliases: dict[str, int]
-    version: VersionInfo | None = Field(description="The newest published version, or else the newest draft")
+    version: VersionInfo | None = Field(None, description="The newest published version, or else the newest draft")
     created_at: datetime
 
 
@@ -225,7 +226,7 @@ class Verification(BaseModel):
     differences: dict[str, float] | None = Field(description="The largest difference of each rebuilt array")
 
 
-class EventInfo(BaseModel):
+class EventInfo(BaseModel, from_attributes=True):
     id: int
     at: datetime
     actor: str

@@ -1,0 +1,77 @@
+"""Puts bundles in the object store under their digest, and gives back only verified ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from threading import Condition
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache, cached
+
+import sctop_core
+from sctop_core import bundle
+from sctop_core.errors import BundleError, NotFoundError
+from sctop_service.bases.references import Pinned
+from sctop_service.context import Context
+
+if TYPE_CHECKING:
+    from sctop_core.basis import Basis
+
+_CACHE_BYTES = 2**30
+
+
+def bundle_key(digest: str, *file: str) -> str:
+    return "/".join(["bundles", digest, *file])
+
+
+def store_bundle(context: Context, basis: "Basis") -> str:
+    with context.scratch() as scratch:
+        folder = scratch / "bundle"
+        digest = basis.save(folder)
+        for path in folder.iterdir():
+            context.objects.put(bundle_key(digest, path.name), path)
+    return digest
+
+
+def bundle_files(context: Context, version: Pinned) -> list[str]:
+    """The manifest's name, then those that it lists."""
+    with _damage_named(version):
+        manifest = b"".join(context.objects.read(bundle_key(version.digest, bundle.MANIFEST)))
+        if sha256(manifest).hexdigest() != version.digest:
+            raise BundleError("Its manifest does not have the version's digest.")
+        return [bundle.MANIFEST, *bundle.files(manifest)]
+
+
+@contextmanager
+def bundle_folder(context: Context, version: Pinned) -> Iterator[Path]:
+    """The verified bundle as a local folder, to read only."""
+    keys = [bundle_key(version.digest, file) for file in bundle_files(context, version)]
+    with context.scratch() as scratch:
+        with _damage_named(version):
+            paths = [context.objects.local_path(key, scratch) for key in keys]
+            bundle.verify(paths[0].parent, version.digest)
+        yield paths[0].parent
+
+
+def _footprint(basis: "Basis") -> int:
+    """Roughly: the arrays with their working copies, and the genes' names."""
+    return min(len(basis.gene_list) * (32 * len(basis.types) + 400), _CACHE_BYTES)
+
+
+# The condition has requests that arrive together wait for one load.
+@cached(LRUCache(_CACHE_BYTES, _footprint), key=lambda context, version: version, condition=Condition())
+def load_basis(context: Context, version: Pinned) -> "Basis":
+    with bundle_folder(context, version) as folder:
+        return sctop_core.load(folder, version.digest).named(version.name, version.number, version.notice)
+
+
+@contextmanager
+def _damage_named(version: Pinned) -> Iterator[None]:
+    try:
+        yield
+    except (BundleError, NotFoundError) as error:
+        raise BundleError(
+            f"The registry's copy of {version.reference} is damaged: an admin must restore "
+            f"{bundle_key(version.digest)} from a backup. {error}"
+        ) from error

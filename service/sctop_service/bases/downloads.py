@@ -1,0 +1,58 @@
+"""Gives out a version: its bundle file by file or as an archive, or a basis that the `sctop` package can use."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal
+from zipfile import ZipFile
+
+from sctop_core.errors import NotFoundError
+from sctop_service.accounts import Actor
+from sctop_service.bases.bundles import bundle_files, bundle_folder, bundle_key, load_basis
+from sctop_service.bases.references import Pinned, find_version, resolve
+from sctop_service.bases.schemas import BundleFiles, VersionInfo
+from sctop_service.context import Context
+from sctop_service.objects.store import BLOCK_SIZE
+
+ExportFormat = Literal["zip", "h5ad", "csv"]
+
+
+def list_files(context: Context, actor: Actor, reference: str) -> BundleFiles:
+    with context.reading() as session:
+        version = find_version(session, actor, reference)
+        info, pinned = VersionInfo.model_validate(version), Pinned.of(version)
+    return BundleFiles(version=info, files=bundle_files(context, pinned))
+
+
+def read_file(context: Context, actor: Actor, reference: str, file: str) -> Iterator[bytes]:
+    """The bytes as they are stored. Whoever pulls them checks them against the version's digest."""
+    version = resolve(context, actor, reference)
+    if file not in (files := bundle_files(context, version)):
+        raise NotFoundError(f"The bundle of {version.reference} has no file {file!r}. It has {', '.join(files)}.")
+    return context.objects.read(bundle_key(version.digest, file))
+
+
+def export(context: Context, actor: Actor, reference: str, file_format: ExportFormat) -> tuple[str, Iterator[bytes]]:
+    """A name for the file, and its bytes."""
+    version = resolve(context, actor, reference)
+    with context.scratch() as scratch:
+        path = scratch / f"{version.name}-{version.number}.{file_format}"
+        if file_format == "zip":
+            _archive(context, version, path)
+        else:
+            from sctop_core.exchange import export_basis
+
+            export_basis(load_basis(context, version), path)
+        # An open file outlives its name, so nothing is left behind however the download ends.
+        return path.name, _blocks(path.open("rb"))
+
+
+def _archive(context: Context, version: Pinned, path: Path) -> None:
+    with bundle_folder(context, version) as folder, ZipFile(path, "w") as archive:
+        for file in bundle_files(context, version):
+            archive.write(folder / file, f"{path.stem}/{file}")
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(BLOCK_SIZE):
+            yield block

@@ -1,0 +1,45 @@
+"""The append-only record of who changed what, and when."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from sctop_service.accounts import Actor
+from sctop_service.bases.models import BasisRecord, Event, Version
+from sctop_service.bases.references import basis_visible_to, find_basis, visible_to
+from sctop_service.bases.schemas import EventInfo
+from sctop_service.context import Context
+from sctop_service.mirror.requests import request_mirror
+from sctop_service.paging import Page, Paging, paginate
+
+
+def record(session: Session, actor: Actor, event: Event) -> None:
+    """Call it in the change's own transaction, with the basis locked. Every change is also passed on to MLflow."""
+    event.actor = actor.name
+    session.add(event)
+    request_mirror(session, event.name)
+
+
+def record_on(session: Session, actor: Actor, version: Version, action: str, message: str, **fields: Any) -> None:
+    record(session, actor, Event(name=version.name, version=version.number, action=action, message=message, **fields))
+
+
+def history(
+    context: Context,
+    actor: Actor,
+    paging: Paging,
+    name: str | None = None,
+    version: int | None = None,
+    alias: str | None = None,
+) -> Page[EventInfo]:
+    """Newest first, without what concerns bases and versions that the caller may not see."""
+    its_basis = select(BasisRecord.name).where(BasisRecord.name == Event.name, basis_visible_to(actor))
+    its_version = select(Version.id).where(Version.name == Event.name, Version.number == Event.version)
+    visible = (Event.version.is_(None) & its_basis.exists()) | its_version.where(visible_to(actor)).exists()
+    filters = {"name": name, "version": version, "alias": alias}
+    query = select(Event).filter_by(**{column: value for column, value in filters.items() if value is not None})
+    with context.reading() as session:
+        if name is not None:
+            find_basis(session, actor, name)
+        return paginate(session, query.where(visible).order_by(Event.id.desc()), paging, EventInfo.model_validate)

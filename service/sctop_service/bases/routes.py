@@ -1,0 +1,225 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query
+from fastapi.responses import StreamingResponse
+
+from sctop_service.api import Caller, Paged, Service
+from sctop_service.bases import (
+    aliases,
+    building,
+    catalogue,
+    comparing,
+    downloads,
+    editing,
+    explaining,
+    journal,
+    references,
+    release,
+    schemas,
+    validations,
+    verification,
+)
+from sctop_service.jobs import JobInfo
+from sctop_service.paging import Page
+
+router = APIRouter(tags=["bases"])
+
+_VERSION = "/bases/{name}/versions/{version}"
+_ALIAS = "/bases/{name}/aliases/{alias}"
+
+
+async def _reference(
+    name: str, version: Annotated[str, Path(description="A number, `latest`, `published`, an alias or `sha256:...`")]
+) -> str:
+    return references.join(name, version)
+
+
+async def _search(search: Annotated[schemas.Search, Query()]) -> schemas.Search:
+    return search
+
+
+Reference = Annotated[str, Depends(_reference)]
+CellType = Annotated[str, Query(alias="type")]
+
+
+@router.get("/bases")
+def search_bases(
+    context: Service, actor: Caller, search: Annotated[schemas.Search, Depends(_search)], paging: Paged
+) -> Page[schemas.BasisInfo]:
+    return catalogue.search(context, actor, search, paging)
+
+
+@router.get("/bases/{name}")
+def get_basis(context: Service, actor: Caller, name: str) -> schemas.BasisInfo:
+    return catalogue.get_basis(context, actor, name)
+
+
+@router.patch("/bases/{name}")
+def edit_basis(context: Service, actor: Caller, name: str, metadata: schemas.Metadata) -> schemas.BasisInfo:
+    return editing.edit_metadata(context, actor, name, metadata)
+
+
+@router.patch("/bases/{name}/policy")
+def set_policy(context: Service, actor: Caller, name: str, policy: schemas.Policy) -> schemas.BasisInfo:
+    """Changes only the fields that are sent. Null turns a threshold off."""
+    return editing.set_policy(context, actor, name, policy)
+
+
+@router.get("/bases/{name}/versions")
+def list_versions(
+    context: Service, actor: Caller, name: str, paging: Paged, withdrawn: bool = False
+) -> Page[schemas.VersionInfo]:
+    return catalogue.list_versions(context, actor, name, paging, withdrawn)
+
+
+@router.post("/bases/{name}/versions", status_code=202)
+def build_version(context: Service, actor: Caller, name: str, request: schemas.BuildRequest) -> JobInfo:
+    """Builds or imports. The job's result has the `version`, whether it was `created`, and any `refusal` to publish.
+
+    The same recipe on the same data gives the version that exists, so the request is safe to repeat.
+    """
+    return building.request_build(context, actor, name, request)
+
+
+@router.get(_VERSION)
+def get_version(context: Service, actor: Caller, reference: Reference) -> schemas.VersionDetail:
+    return catalogue.get_version(context, actor, reference)
+
+
+@router.post(f"{_VERSION}/derive", status_code=202)
+def derive_version(context: Service, actor: Caller, reference: Reference, request: schemas.DeriveRequest) -> JobInfo:
+    """Builds an edited recipe from the stored datasets. The job's result is that of a build."""
+    return building.request_derive(context, actor, reference, request)
+
+
+@router.get(f"{_VERSION}/files")
+def list_files(context: Service, actor: Caller, reference: Reference) -> schemas.BundleFiles:
+    return downloads.list_files(context, actor, reference)
+
+
+@router.get(f"{_VERSION}/files/{{file}}", response_class=StreamingResponse)
+def download_file(context: Service, actor: Caller, reference: Reference, file: str) -> StreamingResponse:
+    return _attachment(file, downloads.read_file(context, actor, reference, file))
+
+
+@router.get(f"{_VERSION}/export", response_class=StreamingResponse)
+def export_version(
+    context: Service,
+    actor: Caller,
+    reference: Reference,
+    file_format: Annotated[downloads.ExportFormat, Query(alias="format")] = "zip",
+) -> StreamingResponse:
+    """The bundle as a zip archive, or the basis as an h5ad or CSV file for the `sctop` package."""
+    return _attachment(*downloads.export(context, actor, reference, file_format))
+
+
+@router.get(f"{_VERSION}/top-genes")
+def top_genes(
+    context: Service, actor: Caller, reference: Reference, cell_type: CellType, top: Annotated[int, Query(ge=1)] = 20
+) -> list[schemas.Json]:
+    return explaining.top_genes(context, actor, reference, cell_type, top)
+
+
+@router.get(f"{_VERSION}/marker-ranks")
+def marker_ranks(
+    context: Service, actor: Caller, reference: Reference, cell_type: CellType, gene: Annotated[list[str], Query()]
+) -> list[schemas.Json]:
+    """Where each `gene` stands among the type's predictive genes."""
+    return explaining.marker_ranks(context, actor, reference, cell_type, gene)
+
+
+@router.get(f"{_VERSION}/validations")
+def list_validations(context: Service, actor: Caller, reference: Reference) -> list[schemas.ValidationInfo]:
+    """Those made since the build. The build's own is the version's `metrics`."""
+    return validations.list_validations(context, actor, reference)
+
+
+@router.post(f"{_VERSION}/validations", status_code=202)
+def validate_version(
+    context: Service, actor: Caller, reference: Reference, request: schemas.ValidationRequest
+) -> JobInfo:
+    """The job's result is the validation."""
+    return validations.request_validation(context, actor, reference, request)
+
+
+@router.post(f"{_VERSION}/verify", status_code=202)
+def verify_version(
+    context: Service, actor: Caller, reference: Reference, request: schemas.VerifyRequest | None = None
+) -> JobInfo:
+    """The job fails with `bad-bundle` if a stored byte has changed, or if a rebuild gives other arrays."""
+    return verification.request_verify(context, actor, reference, request or schemas.VerifyRequest())
+
+
+@router.get(f"{_VERSION}/gates")
+def check_gates(context: Service, actor: Caller, reference: Reference) -> list[schemas.Gate]:
+    """How the version stands against the release policy as it is now."""
+    return release.check_gates(context, actor, reference)
+
+
+@router.post(f"{_VERSION}/publish")
+def publish_version(
+    context: Service, actor: Caller, reference: Reference, request: schemas.Release | None = None
+) -> schemas.VersionInfo:
+    return release.publish(context, actor, reference, request.override if request else None)
+
+
+@router.post(f"{_VERSION}/withdraw")
+def withdraw_version(
+    context: Service, actor: Caller, reference: Reference, request: schemas.Withdrawal
+) -> schemas.VersionInfo:
+    return release.withdraw(context, actor, reference, request.reason)
+
+
+@router.get(_ALIAS)
+def get_alias(context: Service, actor: Caller, name: str, alias: str) -> schemas.AliasInfo:
+    return aliases.get_alias(context, actor, name, alias)
+
+
+@router.put(_ALIAS)
+def move_alias(context: Service, actor: Caller, name: str, alias: str, move: schemas.AliasMove) -> schemas.AliasInfo:
+    return aliases.move_alias(context, actor, name, alias, move)
+
+
+@router.delete(_ALIAS, status_code=204)
+def remove_alias(
+    context: Service, actor: Caller, name: str, alias: str, change: Annotated[schemas.AliasChange, Query()]
+) -> None:
+    aliases.remove_alias(context, actor, name, alias, change)
+
+
+@router.post(f"{_ALIAS}/rollback")
+def roll_back_alias(
+    context: Service, actor: Caller, name: str, alias: str, change: schemas.AliasChange | None = None
+) -> schemas.AliasInfo:
+    """Each call goes one move further back."""
+    return aliases.roll_back_alias(context, actor, name, alias, change or schemas.AliasChange())
+
+
+@router.get("/diff")
+def compare_versions(context: Service, actor: Caller, old: str, new: str) -> schemas.Json:
+    return comparing.compare(context, actor, old, new)
+
+
+@router.post("/diff", status_code=202)
+def compare_versions_on_cells(context: Service, actor: Caller, request: schemas.DiffRequest) -> JobInfo:
+    """The job's result also says which of the dataset's cells change label."""
+    return comparing.request_diff(context, actor, request)
+
+
+@router.get("/events")
+def list_events(
+    context: Service,
+    actor: Caller,
+    paging: Paged,
+    name: str | None = None,
+    version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    alias: schemas.Line | None = None,
+) -> Page[schemas.EventInfo]:
+    """The journal, newest first. With `name` and `alias`, that alias's history."""
+    return journal.history(context, actor, paging, name, version, alias)
+
+
+def _attachment(file_name: str, blocks: Iterator[bytes]) -> StreamingResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return StreamingResponse(blocks, media_type="application/octet-stream", headers=headers)

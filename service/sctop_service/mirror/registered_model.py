@@ -1,0 +1,65 @@
+"""Keeps a basis's registered model in step: its description, its versions and their states, and its aliases."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sctop_core.errors import ConflictError
+from sctop_service.bases.models import BasisRecord, Version
+from sctop_service.mirror.runs import every_page
+
+_OURS = {"sctop.managed": "true"}
+
+
+class RegisteredModel:
+    def __init__(self, client: Any, name: str, *, afresh: bool) -> None:
+        self._client, self._name = client, name
+        found = client.search_registered_models(f"name = '{name}'")
+        if found and not _OURS.items() <= found[0].tags.items():
+            raise ConflictError(
+                f"MLflow already has a model named {name!r} that this registry did not make, so it was left alone. "
+                "Rename it in MLflow, then run `sctop admin mirror`."
+            )
+        if found and afresh:
+            client.delete_registered_model(name)
+        if afresh or not found:
+            client.create_registered_model(name, _OURS)
+        self._model = client.get_registered_model(name)
+        self._versions = {int(v.version): v for v in every_page(client.search_model_versions, f"name = '{name}'")}
+
+    def describe(self, basis: BasisRecord) -> None:
+        if (self._model.description or "") != basis.description:
+            self._client.update_registered_model(self._name, basis.description)
+        for field in ("species", "tissue", "license", "citation"):
+            if self._model.tags.get(f"sctop.{field}", "") != getattr(basis, field):
+                self._client.set_registered_model_tag(self._name, f"sctop.{field}", getattr(basis, field))
+
+    def check_in_step(self, versions: Sequence[Version]) -> None:
+        """MLflow numbers versions itself, so what it holds must be our first ones, with no gap and no other."""
+        held = [(number, entry.tags.get("sctop.digest")) for number, entry in sorted(self._versions.items())]
+        if held != [(version.number, version.digest) for version in versions[: len(held)]]:
+            raise self._out_of_step()
+
+    def register(self, version: Version, source: str, run_id: str) -> None:
+        tags = {"sctop.state": version.state, "sctop.notice": version.notice, "sctop.override": version.override}
+        tags = {key: value for key, value in tags.items() if value} | {"sctop.digest": version.digest}
+        entry = self._versions.get(version.number)
+        if entry is None:
+            entry = self._client.create_model_version(self._name, source, run_id, tags, description=version.reason)
+        if int(entry.version) != version.number:  # its newest version had been deleted, and that number is spent
+            self._client.delete_model_version(self._name, entry.version)
+            raise self._out_of_step()
+        for key, value in tags.items() - entry.tags.items():
+            self._client.set_model_version_tag(self._name, str(version.number), key, value)
+
+    def set_aliases(self, aliases: dict[str, int]) -> None:
+        held = {alias: int(number) for alias, number in self._model.aliases.items()}
+        for alias in held.keys() - aliases.keys():
+            self._client.delete_registered_model_alias(self._name, alias)
+        for alias, number in aliases.items() - held.items():
+            self._client.set_registered_model_alias(self._name, alias, str(number))
+
+    def _out_of_step(self) -> ConflictError:
+        return ConflictError(
+            f"MLflow's versions of {self._name!r} are not the registry's: someone added or deleted one there. "
+            "Run `sctop admin mirror` to make them again."
+        )
