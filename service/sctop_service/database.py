@@ -3,12 +3,13 @@
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from sqlalchemy import (
     JSON,
+    URL,
     Connection,
     DateTime,
     Dialect,
@@ -30,6 +31,9 @@ from sqlalchemy.types import TypeDecorator
 
 from sctop_core.errors import InputError, UnavailableError
 from sctop_service.settings import Settings
+
+# Without keepalives, a query to a host that has vanished would wait for hours.
+_POSTGRESQL_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 
 
 class Timestamp(TypeDecorator[datetime]):
@@ -99,11 +103,20 @@ def open_engine(settings: Settings) -> Engine:
         event.listen(engine, "connect", _configure_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
         return engine
-    address = settings.database_url.get_secret_value()
-    if not address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise InputError("SCTOP_DATABASE_URL must be like postgresql://user:password@host/name. Unset it for SQLite.")
-    url = make_url(address).set(drivername="postgresql+psycopg")
-    return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **options)
+    url = _postgresql_url(settings.database_url.get_secret_value())
+    return create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL_OPTIONS, **options)
+
+
+def _postgresql_url(address: str) -> URL:
+    with suppress(ValueError, exc.ArgumentError):
+        url = make_url(address)
+        # An @ in the host is the rest of a password, which the driver's errors would then show.
+        if url.get_backend_name() in {"postgresql", "postgres"} and "@" not in (url.host or ""):
+            return url.set(drivername="postgresql+psycopg")
+    raise InputError(
+        "SCTOP_DATABASE_URL must be like postgresql://user:password@host/name, with any special characters "
+        "in the password percent-encoded. Leave it unset for SQLite."
+    )
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

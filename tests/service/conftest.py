@@ -14,7 +14,7 @@ from tests.service.harness.team import Team
 
 @pytest.fixture(scope="session")
 def programs():
-    # PostgreSQL's own user cannot enter pytest's folders, and their paths are too long for a socket.
+    # PostgreSQL's own user cannot enter pytest's folders.
     with tempfile.TemporaryDirectory(prefix="sctop-team-") as folder:
         Path(folder).chmod(0o755)
         team = Team(Path(folder))

@@ -1,5 +1,6 @@
 """Looks inside a dataset. That is a job, because a damaged file can crash its reader."""
 
+from contextlib import ExitStack
 from typing import Any
 
 from sctop_service.accounts import Actor
@@ -14,7 +15,14 @@ def request_inspection(context: Context, actor: Actor, dataset_id: str, options:
     """The job's result is what `sctop inspect --json` prints."""
     with context.transaction() as session:
         dataset = use_dataset(session, actor, dataset_id)
-        payload = {"dataset": dataset.id, "sha256": dataset.sha256, "name": dataset.name, "options": dict(options)}
+        table = use_dataset(session, actor, options.annotations) if options.annotations else None
+        payload = {
+            "dataset": dataset.id,
+            "annotations": table and table.id,
+            "name": dataset.name,
+            "files": {"source": dataset.sha256} | ({"annotations": table.sha256} if table else {}),
+            "options": options.model_dump(exclude={"annotations"}),
+        }
         long = dataset.size > SHORT_JOB_BYTES
         return enqueue(session, "inspect", payload, actor, title=f"Inspect {dataset.name}", long=long)
 
@@ -22,5 +30,8 @@ def request_inspection(context: Context, actor: Actor, dataset_id: str, options:
 def inspect_dataset(context: Context, run: Run) -> dict[str, Any]:
     from sctop_core.readers import inspect
 
-    with dataset_path(context, run.payload["sha256"]) as path:
-        return inspect(path, name=run.payload["name"], **run.payload["options"])
+    with ExitStack() as stack:
+        paths = {
+            role: stack.enter_context(dataset_path(context, sha256)) for role, sha256 in run.payload["files"].items()
+        }
+        return inspect(**paths, name=run.payload["name"], **run.payload["options"])

@@ -41,3 +41,4 @@ class ReadOptions(BaseModel, extra="forbid"):
     layer: str | None = None
     genome: str | None = None
     orientation: str | None = None
+    annotations: str | None = Field(None, description="The id of a dataset with further columns for each cell.")

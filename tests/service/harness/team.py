@@ -81,9 +81,7 @@ class Team:
     @cached_property
     def s3(self) -> Program:
         find_program("weed", "install seaweedfs from conda-forge")
-        sockets = [f"-{part}.localSocket={self._folder / part}.sock" for part in ("filer", "s3")]
-        command = self.compose.command("s3") + sockets
-        return self._program("s3", command, self._s3_stores, env=self.compose.environment("s3"))
+        return self._program("s3", self.compose.command("s3"), self._s3_stores, env=self.compose.environment("s3"))
 
     @cached_property
     def mlflow(self) -> Program:
@@ -103,7 +101,11 @@ class Team:
 
     def close(self) -> None:
         for program in self._started:
+            # PostgreSQL must give back its shared memory. SeaweedFS can take a minute over a clean stop.
             program.stop() if program is self.__dict__.get("postgres") else program.kill()
+        for port in self.compose.ports.values():
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()
 
     def _program(self, name: str, command: list, ready, **options) -> Program:
         options.setdefault("cwd", self._folder)
@@ -121,5 +123,6 @@ class Team:
         with suppress(BotoCoreError, ClientError):
             if not self.s3_client.list_buckets()["Buckets"]:
                 self.s3_client.create_bucket(Bucket="sctop")
-            return self.s3_client.put_object(Bucket="sctop", Key="ready", Body=b"ready")
+            # Once it has a volume, SeaweedFS holds writes until it has been up for 15 s. The second waits that out.
+            return all(self.s3_client.put_object(Bucket="sctop", Key="ready", Body=b"ready") for _ in range(2))
         return False
