@@ -84,7 +84,7 @@ def parse_merges(texts: Iterable[str], types: Collection[str]) -> dict[str, list
 
 
 def read_genes(path: str) -> list[str]:
-    from sctop_core.genes import read_gene_list
+    from sctop_core.readers import read_gene_list
 
     return list(read_gene_list(path).names)
 
