@@ -47,7 +47,7 @@ def request_derive(context: Context, actor: Actor, reference: str, request: Deri
     with context.transaction() as session:
         parent = find_version(session, actor, reference)
         types = [entry["name"] for entry in parent.summary["types"]]
-        too_small = parent.summary["report"]["left_out"].get("small_types", [])
+        too_small = parent.summary["report"]["left_out"]["small_types"]
         recipe = edit_recipe(parent.recipe, [*types, *too_small], request.edit)
         inputs = inputs_of(parent) + [claim_input(session, actor, data) for data in request.inputs]
         name = parent.name if request.into is None else request.into

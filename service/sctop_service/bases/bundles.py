@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
-from pathlib import Path
 from threading import Condition
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, cached
 
-import sctop_core
-from sctop_core import bundle
+from sctop_core.bundle import MANIFEST, Bundle, files
 from sctop_core.errors import BundleError, NotFoundError
 from sctop_service.bases.references import Pinned
 from sctop_service.context import Context
@@ -37,21 +35,18 @@ def store_bundle(context: Context, basis: "Basis") -> str:
 def bundle_files(context: Context, version: Pinned) -> list[str]:
     """The manifest's name, then those that it lists."""
     with _damage_named(version):
-        manifest = b"".join(context.objects.read(bundle_key(version.digest, bundle.MANIFEST)))
+        manifest = b"".join(context.objects.read(bundle_key(version.digest, MANIFEST)))
         if sha256(manifest).hexdigest() != version.digest:
-            raise BundleError("Its manifest does not have the version's digest.")
-        return [bundle.MANIFEST, *bundle.files(manifest)]
+            raise BundleError("Its manifest does not have the version's digest. Restore it from a backup.")
+        return [MANIFEST, *files(manifest)]
 
 
-@contextmanager
-def bundle_folder(context: Context, version: Pinned) -> Iterator[Path]:
-    """The verified bundle as a local folder, to read only."""
+def read_bundle(context: Context, version: Pinned) -> Bundle:
+    """Reads and checks every stored byte."""
     keys = [bundle_key(version.digest, file) for file in bundle_files(context, version)]
-    with context.scratch() as scratch:
-        with _damage_named(version):
-            paths = [context.objects.local_path(key, scratch) for key in keys]
-            bundle.verify(paths[0].parent, version.digest)
-        yield paths[0].parent
+    with context.scratch() as scratch, _damage_named(version):
+        paths = [context.objects.local_path(key, scratch) for key in keys]
+        return Bundle.read(paths[0].parent, version.digest)
 
 
 def _footprint(basis: "Basis") -> int:
@@ -62,8 +57,9 @@ def _footprint(basis: "Basis") -> int:
 # The condition has requests that arrive together wait for one load.
 @cached(LRUCache(_CACHE_BYTES, _footprint), key=lambda context, version: version, condition=Condition())
 def load_basis(context: Context, version: Pinned) -> "Basis":
-    with bundle_folder(context, version) as folder:
-        return sctop_core.load(folder, version.digest).named(version.name, version.number, version.notice)
+    from sctop_core.basis import Basis
+
+    return Basis(read_bundle(context, version)).named(version.name, version.number, version.notice)
 
 
 @contextmanager
@@ -72,6 +68,5 @@ def _damage_named(version: Pinned) -> Iterator[None]:
         yield
     except (BundleError, NotFoundError) as error:
         raise BundleError(
-            f"The registry's copy of {version.reference} is damaged: an admin must restore "
-            f"{bundle_key(version.digest)} from a backup. {error}"
+            f"The registry's copy of {version.reference}, in {bundle_key(version.digest)}, cannot be used. {error}"
         ) from error

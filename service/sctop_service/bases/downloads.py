@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 from zipfile import ZipFile
 
+from sctop_core.bundle import MANIFEST
 from sctop_core.errors import NotFoundError
 from sctop_service.accounts import Actor
-from sctop_service.bases.bundles import bundle_files, bundle_folder, bundle_key, load_basis
+from sctop_service.bases.bundles import bundle_files, bundle_key, load_basis, read_bundle
 from sctop_service.bases.references import Pinned, find_version, resolve
 from sctop_service.bases.schemas import BundleFiles, VersionInfo
 from sctop_service.context import Context
@@ -47,9 +48,10 @@ def export(context: Context, actor: Actor, reference: str, file_format: ExportFo
 
 
 def _archive(context: Context, version: Pinned, path: Path) -> None:
-    with bundle_folder(context, version) as folder, ZipFile(path, "w") as archive:
-        for file in bundle_files(context, version):
-            archive.write(folder / file, f"{path.stem}/{file}")
+    bundle = read_bundle(context, version)
+    with ZipFile(path, "w") as archive:
+        for file, content in {MANIFEST: bundle.manifest, **bundle.contents}.items():
+            archive.writestr(f"{path.stem}/{file}", content)
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

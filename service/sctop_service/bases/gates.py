@@ -28,9 +28,7 @@ class _Evidence:
 
 def f1_by_type(metrics: Json) -> dict[str, float]:
     """Leaves out the types of which no cell was tested."""
-    from sctop_core.metrics import Metrics
-
-    return dict(Metrics.from_json(metrics).per_type["f1"].dropna())
+    return {entry["type"]: entry["f1"] for entry in metrics["per_type"] if entry["f1"] is not None}
 
 
 def judge(session: Session, version: Version) -> list[Gate]:

@@ -223,7 +223,7 @@ class Verification(BaseModel):
     reference: str
     digest: str
     files: int
-    differences: dict[str, float] | None = Field(description="The largest difference of each rebuilt array")
+    differences: dict[str, float] | None = Field(None, description="Each rebuilt array's largest relative difference")
 
 
 class EventInfo(BaseModel, from_attributes=True):

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from sctop_service.accounts import Actor, Role, require
-from sctop_service.bases.bundles import bundle_files, bundle_folder, load_basis
+from sctop_service.bases.bundles import read_bundle
 from sctop_service.bases.inputs import StoredInput, inputs_of
 from sctop_service.bases.references import Pinned, find_version
 from sctop_service.bases.schemas import Json, Verification, VerifyRequest
@@ -29,17 +29,22 @@ def request_verify(context: Context, actor: Actor, reference: str, request: Veri
 def verify(context: Context, run: Run) -> Json:
     order = _Order.model_validate(run.payload)
     version = order.version
-    with bundle_folder(context, version):  # reads every stored byte, which a cached basis would not
-        files = len(bundle_files(context, version))
-    differences = _rebuild(context, run, order) if order.request.rebuild else None
-    return Verification(
-        reference=version.reference, digest=version.digest, files=files, differences=differences
-    ).model_dump()
+    bundle = read_bundle(context, version)
+    result = Verification(reference=version.reference, digest=version.digest, files=1 + len(bundle.contents))
+    if order.request.rebuild:
+        result.differences = _rebuild(context, run, order, bundle)
+    return result.model_dump()
 
 
-def _rebuild(context: Context, run: Run, order: _Order) -> dict[str, float]:
-    from sctop_core.diff import same_arrays
+def _rebuild(context: Context, run: Run, order: _Order, bundle: Bundle) -> dict[str, float]:
+    from sctop_core.basis import Basis
+    from sctop_core.diff import largest_differences
 
-    stored, tolerance = load_basis(context, order.version), order.request.tolerance
-    differences = same_arrays(stored, apply_recipe(context, run, stored.recipe, order.inputs), tolerance)
+    stored, tolerance = Basis(bundle), order.request.tolerance
+    differences = largest_differences(stored, apply_recipe(context, run, stored.recipe, order.inputs))
+    if beyond := [f"{array} by {size:.2g}" for array, size in differences.items() if not size <= tolerance]:
+        raise BundleError(
+            f"The stored bytes of {order.version.reference} are intact, but a rebuild differs by more than "
+            f"{tolerance:g}: {', '.join(beyond)}. Compare this server's software with the version's provenance."
+        )
     return differences

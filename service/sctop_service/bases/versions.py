@@ -48,7 +48,7 @@ def build(context: Context, run: Run) -> Json:
         parent = order.parent.reference if order.parent else None
         provenance = {"created_by": run.actor.name, "parent": parent, "reason": order.request.reason}
         basis = apply_recipe(context, run, order.recipe, order.inputs, provenance)
-        built = _Built(store_bundle(context, basis), basis.summary(), basis.gene_list)
+        built = _Built(store_bundle(context, basis), basis.summary(), basis.gene_list.take(basis.axes.used))
     return run.commit(partial(_register, actor=run.actor, order=order, built=built))
 
 
@@ -112,7 +112,9 @@ def _add_version(session: Session, actor: Actor, basis: BasisRecord, order: Buil
         gene_set=genes.key,
         type_terms=type_terms(summary["types"]),
         summary=summary,
-        **{field: summary[field] for field in ("method", "n_cells", "n_genes")},
+        n_cells=summary["n_cells"] or None,  # an imported basis may not say
+        n_genes=summary["n_genes"],
+        method=summary["method"],
         **{field: (summary["metrics"] or {}).get(field) for field in ("top1", "f1_macro", "split")},
     )
     version.inputs = [
