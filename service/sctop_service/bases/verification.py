@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from sctop_core.bundle import Bundle
+from sctop_core.errors import BundleError
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases.bundles import read_bundle
 from sctop_service.bases.inputs import StoredInput, inputs_of

@@ -26,7 +26,6 @@ from sctop_service.jobs import Run
 
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
-
     from sctop_core.genes import GeneList
 
 _PAST_TENSE = {"build": "built", "import": "imported", "derive": "derived"}
