@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sctop_core.errors import InputError
+from sctop_service.faults import describe_faults
 
 
 class Settings(BaseSettings):
@@ -85,8 +86,5 @@ def load_settings(**overrides: Any) -> Settings:
     try:
         return Settings(**overrides)
     except ValidationError as error:
-        faults = [
-            f"SCTOP_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        ]
-        raise InputError(f"A setting cannot be used. {'; '.join(faults)}.") from None
+        faults = describe_faults(error.errors(), lambda place: f"SCTOP_{place[0]}".upper())
+        raise InputError(f"A setting cannot be used. {faults}") from None

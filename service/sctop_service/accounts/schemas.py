@@ -1,9 +1,17 @@
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AfterValidator, AliasPath, BaseModel, Field
 
-UserName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._@-]*$", max_length=100)]
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.@-]*", name, re.ASCII):
+        raise ValueError("use only letters, digits and . _ @ -, and begin with a letter or a digit")
+    return name
+
+
+UserName = Annotated[str, Field(max_length=100), AfterValidator(_check_name)]
 UserRole = Literal["reader", "curator", "admin"]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from sctop_core import errors
 from sctop_service import logs
+from sctop_service.faults import describe_faults
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -29,7 +29,6 @@ _STATUSES: dict[type, int] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
 _FRAMEWORK_CODES = {404: errors.NotFoundError.code, 413: errors.LimitError.code}
-_FAULTS_SHOWN = 5
 
 
 class Problem(BaseModel):
@@ -61,15 +60,10 @@ def answer_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def refuse_malformed(request: Request, error: RequestValidationError) -> Response:
-        faults = "; ".join(map(_describe, error.errors()[:_FAULTS_SHOWN]))
-        return problem(422, errors.InputError.code, f"The request cannot be used. {faults}.")
+        faults = describe_faults(error.errors(), lambda place: ".".join(map(str, place[1:] or place)))
+        return problem(422, errors.InputError.code, f"The request cannot be used. {faults}")
 
     @app.exception_handler(HTTPException)
     async def refuse_for_framework(request: Request, error: HTTPException) -> Response:
         code = _FRAMEWORK_CODES.get(error.status_code, errors.InputError.code)
         return problem(error.status_code, code, error.detail, error.headers)
-
-
-def _describe(fault: dict[str, Any]) -> str:
-    place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
-    return f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}"

@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 
 PATIENCE_SECONDS = 180
+LONG = os.environ.get("SCTOP_TEST_LONG") == "1"
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 

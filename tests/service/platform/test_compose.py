@@ -1,0 +1,84 @@
+"""docker/compose.yaml: checked by Compose itself, and run with the same commands and settings outside containers."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+
+from sctop_client import Registry
+from tests.service.harness import Program, eventually
+from tests.service.harness.compose import COMPOSE_FILE
+from tests.service.harness.programs import PATH
+from tests.service.harness.team import find_program
+from tests.service.platform import atlas
+
+LOAD_MODEL = """
+import anndata, mlflow.pyfunc
+model = mlflow.pyfunc.load_model("models:/atlas@prod")
+model.predict(anndata.read_h5ad("cells-1.h5ad").to_df()).to_csv("predicted.csv")
+"""
+
+
+def read_config(tmp_path, **variables):
+    program = find_program("docker-compose", "install docker-compose from conda-forge")
+    (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+    command = [program, "--env-file", tmp_path / "env", "-f", COMPOSE_FILE, "--profile=dask", "config", "--format=json"]
+    return subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
+
+
+def test_compose_accepts_the_file_and_exposes_only_the_api(tmp_path):
+    for only in ("POSTGRES_PASSWORD", "S3_SECRET_KEY"):
+        assert "set it in docker/.env" in read_config(tmp_path, **{only: "given"}).stderr
+    config = json.loads(read_config(tmp_path, POSTGRES_PASSWORD="one", S3_SECRET_KEY="two").stdout)
+    services = config["services"]
+    assert config["networks"]["inside"]["internal"]
+    assert [name for name, each in services.items() if "ports" in each or list(each["networks"]) != ["inside"]] == [
+        "api"
+    ]
+    assert all(any(map(str.isdigit, service["image"].partition(":")[2])) for service in services.values())
+    assert {name for name, service in services.items() if "healthcheck" not in service} == {"setup", "dask-worker"}
+
+
+def test_the_services_work_together_and_mlflow_loads_the_model(team, tmp_path):
+    compose = team.compose
+    for program in (team.s3, team.postgres):
+        program.start()
+    team.empty_mlflow()
+    with_dask = {"SCTOP_DASK_ADDRESS": f"tcp://127.0.0.1:{compose.ports[8786]}"}
+
+    def healthy(name):
+        env = compose.environment(name) | {"PATH": PATH}
+        return subprocess.run(compose.health_check(name), env=env, capture_output=True).returncode == 0
+
+    def service(name, **options):
+        env = compose.environment(name) | with_dask
+        return Program(compose.command(name), tmp_path / f"{name}.log", env=env, cwd=tmp_path, **options)
+
+    assert service("setup").start(wait=False).process.wait() == 0
+    with ExitStack() as stack:
+        running = {name: stack.enter_context(service(name)) for name in ("dask", "dask-worker", "worker", "api")}
+        for name in ("dask", "worker", "api", "mlflow"):
+            eventually(lambda name=name: healthy(name))
+        assert httpx.get(compose.health_check("s3")[-1], trust_env=False).is_success
+        assert httpx.get(f"{team.aws['AWS_ENDPOINT_URL']}/sctop/ready", trust_env=False).status_code == 403
+
+        token = Path(compose.environment("api")["SCTOP_HOME"], "token").read_text()
+        registry = stack.enter_context(Registry(f"http://127.0.0.1:{compose.ports[8000]}", token, home=tmp_path))
+        registry.build("atlas", atlas.write_cells(tmp_path), label="cell_type", publish=True)
+        registry.alias("atlas", "prod", 1)
+        expected = registry.score("atlas@prod", atlas.write_cells(tmp_path, seed=1)).scores
+        eventually(lambda: all(job["state"] == "succeeded" for job in registry.jobs(everyone=True)))
+        assert [running[name].stop() for name in ("api", "worker")] == [0, 0]
+
+    env = team.aws | {"MLFLOW_TRACKING_URI": team.mlflow_uri, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    subprocess.run([sys.executable, "-c", LOAD_MODEL], env=env, cwd=tmp_path, check=True)
+    predicted = pd.read_csv(tmp_path / "predicted.csv").filter(like="score:")
+    np.testing.assert_allclose(predicted, expected, atol=1e-5)
+    assert "Receive client connection" in running["dask"].log.read_text()
+    logs = running["api"].log.read_text() + running["worker"].log.read_text()
+    assert not any(secret in logs for secret in ["sign-in", token.strip(), *compose.passwords.values()])

@@ -1,0 +1,62 @@
+"""The embedded registry, as commands, scripts and notebooks use it."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import httpx
+
+from sctop_service.context import open_context
+from sctop_service.embedded import EmbeddedTransport
+from sctop_service.settings import Settings
+from tests.service.harness import eventually
+from tests.service.platform import atlas
+
+
+def start_script(folder, code, *arguments):
+    """A script with no `__main__` guard, that closes nothing."""
+    script = folder / "script.py"
+    if not script.exists():
+        script.write_text(f"import sys\nfrom sctop_client import Registry\nregistry = Registry(home='home')\n{code}")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, script, *arguments], cwd=folder, **pipes)
+
+
+def connect(home):
+    return httpx.Client(transport=EmbeddedTransport(Settings.embedded(home)), base_url="http://embedded/api/v1")
+
+
+def test_scripts_that_start_at_once_share_a_new_home_and_finish_mirroring(tmp_path):
+    path = atlas.write_cells(tmp_path)
+    code = "print(registry.build('atlas', sys.argv[1], label='cell_type', seed=int(sys.argv[2]))['number'])"
+    outputs = [script.communicate() for script in [start_script(tmp_path, code, path, str(seed)) for seed in range(3)]]
+    assert sorted(outputs) == [("1\n", ""), ("2\n", ""), ("3\n", "")]
+    with closing(sqlite3.connect(tmp_path / "home/mlflow.db")) as mlflow:
+        assert mlflow.execute("SELECT count(*) FROM model_versions").fetchone() == (3,)
+    assert list((tmp_path / "home/scratch").iterdir()) == []
+    assert (tmp_path / "home").stat().st_mode & 0o077 == 0
+
+
+def test_listing_loads_no_heavy_library(tmp_path):
+    open_context(Settings.embedded(tmp_path / "home")).close()
+    code = "import json\nregistry.list(), registry.close()\nprint(json.dumps(list(sys.modules)))"
+    modules = json.loads(start_script(tmp_path, code).communicate()[0])
+    assert {"alembic", "anndata", "boto3", "mlflow", "numba", "pandas", "plotly", "uvicorn"} & set(modules) == set()
+
+
+def test_a_job_is_left_to_its_own_command_until_someone_waits_for_it(tmp_path):
+    def inspect(client, seed):
+        dataset_id = atlas.upload(client, atlas.write_cells(tmp_path, seed))
+        return client.post(f"/datasets/{dataset_id}/inspection").json()["id"]
+
+    def wait(client, job_id):
+        return eventually(lambda: client.get(f"/jobs/{job_id}", params={"wait": 5}).json()["result"])
+
+    with connect(tmp_path / "home") as first:
+        left = inspect(first, 1)
+    with connect(tmp_path / "home") as second:
+        wait(second, inspect(second, 2))
+        assert [job["id"] for job in second.get("/jobs", params={"state": "queued"}).json()["items"]] == [left]
+        assert wait(second, left)["cells"] == 90
