@@ -80,7 +80,7 @@ class Destination:
         return self.fill(write_parts)
 
     def fill(self, write: Callable[[Path], Json]) -> Json:
-        """`write` makes the file and returns its summary. A CSV stays plain, so its summary goes in a file beside it."""
+        """`write` makes the file and returns its summary, which goes beside a CSV so that the CSV stays plain."""
         with written_atomically(self.path) as partial:
             summary = write(partial)
             if self.format == "csv":

@@ -36,7 +36,7 @@ from sctop_core.wire.frames import (
 )
 
 
-def encode_head(data: Dataset, cells: Array | slice, columns: Sequence[str], options: Json) -> list[bytes]:
+def encode_head(data: Dataset, cells: slice, columns: Sequence[str], options: Json) -> list[bytes]:
     """Introduces the `cells` of `data`, whose blocks must follow."""
     table = pd.DataFrame({name: data.column(name).array[cells] for name in columns})
     described, arrays = encode_table(table)

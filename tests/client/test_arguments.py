@@ -1,6 +1,9 @@
+import shlex
+
 import pytest
 
-from sctop_client.cli.arguments import parse_merges, parse_renames, read_label_map
+from sctop_client.cli.arguments import read_label_map
+from sctop_client.edits import derive_command, parse_merges, parse_renames
 from sctop_core.errors import InputError
 
 TYPES = ["alpha", "beta", "CD4 T, memory", "CD4 T", "=1+1"]
@@ -17,6 +20,13 @@ TYPES = ["alpha", "beta", "CD4 T, memory", "CD4 T", "=1+1"]
 )
 def test_merges_need_no_quoting(text, expected):
     assert parse_merges([text], TYPES) == expected
+
+
+def test_an_advised_merge_reads_back_as_it_was_meant():
+    types = ["a", "b", "a,b", 'say "c"; $(d)']
+    for old in types[:2], types[2:]:
+        words = shlex.split(derive_command("pbmc@1", {"merge": {" + ".join(old): old}}))
+        assert parse_merges([words[words.index("--merge") + 1]], types) == {" + ".join(old): old}
 
 
 def test_renames_need_no_quoting():

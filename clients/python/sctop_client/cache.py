@@ -37,18 +37,20 @@ class Cache:
         self, reference: Reference, verify: Callable[[Path, str], Opened], *, offline: bool
     ) -> tuple[Json, Opened]:
         """The version, and what `verify` makes of its folder and digest. Connects only where it must."""
-        version = self._recall(reference) if offline or reference.is_pinned else None
-        if version is None:
-            if offline:
-                raise NotFoundError(f"{reference} is not in the cache. Run `sctop pull {reference}` while online.")
-            version = self.resolve(reference)
+        if (offline or reference.is_pinned) and (version := self._recall(reference)):
+            try:
+                return version, verify(self.folder(version), version["digest"])
+            except BundleError:
+                if offline:
+                    raise
+        elif offline:
+            raise NotFoundError(f"{reference} is not in the cache. Run `sctop pull {reference}` while online.")
+        version = self._resolve(reference)
         folder = self.folder(version)
-        try:
-            return version, verify(folder, version["digest"])
-        except BundleError as damage:
-            if offline:
-                raise BundleError(f"The cached copy of {reference} cannot be used; pull it online. {damage}") from None
-            if folder.exists():
+        if folder.exists():
+            try:
+                return version, verify(folder, version["digest"])
+            except BundleError:
                 logger.warning("The cached copy of %s is damaged, so it is fetched again.", version["reference"])
         self._download(version)
         return version, verify(folder, version["digest"])
@@ -59,8 +61,7 @@ class Cache:
             raise BundleError(f"{digest!r} is not a SHA-256 digest. Check the registry's address.")
         return self._root / "bundles" / digest
 
-    def resolve(self, reference: Reference) -> Json:
-        """Asks the registry."""
+    def _resolve(self, reference: Reference) -> Json:
         version: Json = self._connect().get(f"{reference.path}/files")["version"]
         if not version["digest"].startswith(reference.digest_prefix):
             raise BundleError(f"The registry answered {reference} with the digest {version['digest']}. Tell its admin.")
@@ -100,8 +101,7 @@ class Cache:
         from sctop_core import bundle
 
         connection, folder = self._connect(), self.folder(version)
-        # By digest: a registry that was restored from a backup may have given the number to another version.
-        path = f"{Reference(version['name'], 'sha256:' + version['digest']).path}/files"
+        path = f"{Reference.parse(version['reference']).path}/files"
         with self._staging() as staging:
             manifest = Path(staging, bundle.MANIFEST)
             connection.download(f"{path}/{bundle.MANIFEST}", manifest)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx
 import numpy as np
@@ -14,6 +14,7 @@ from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_locati
 from sctop_client.references import Reference, item_path
 from sctop_client.uploads import upload, upload_table
 from sctop_core.errors import LimitError
+from sctop_core.explanation import Explanation, find_row
 from sctop_core.outputs import Destination
 from sctop_core.readers import Dataset, read
 from sctop_core.result import Result
@@ -21,9 +22,6 @@ from sctop_core.rows import Array
 from sctop_core.wire import MEDIA_TYPE
 from sctop_core.wire.queries import encode_block, encode_head
 from sctop_core.wire.results import read_result
-
-if TYPE_CHECKING:
-    from sctop_core.explanation import Explanation
 
 # Larger requests spread the cost of the gene list; smaller ones overlap better and hold less of the server's memory.
 _REQUEST_ENTRIES = 8_000_000
@@ -70,17 +68,18 @@ class RemoteQuery:
 
         return destination.fill(download)
 
-    def explain(self, *, cell: str | None = None, group: tuple[str, Any] | None = None, **more: Any) -> "Explanation":
-        from sctop_core.explanation import Explanation
-
+    def explain(
+        self, *, cell: str | int | None = None, group: tuple[str, Any] | None = None, **more: Any
+    ) -> Explanation:
         path = f"{self._reference.path}/explain"
-        subject = {"cell": cell, "group": group and [group[0], str(group[1])]}
-        options = given({**subject, **more, "orthologs": self._options.get("orthologs")})
-        if is_location(self._query) or cell is None or cell not in self.data.cells:
-            answer = self._connection.run(path, self._upload([group[0]] if group else []) | options)
+        options = given(
+            {**more, "group": group and [group[0], str(group[1])], "orthologs": self._options.get("orthologs")}
+        )
+        if is_location(self._query) or cell is None:
+            answer = self._connection.run(path, {**self._upload([group[0]] if group else []), **options, "cell": cell})
         else:
-            rows = np.flatnonzero(self.data.cells == cell)
-            answer = self._post(path, rows, [(row, row + 1) for row in rows], options, _parse_json)
+            row = find_row(self.data.cells, cell)
+            answer = self._post(path, [(row, row + 1)], {**options, "cell": 0}, _parse_json)
         return Explanation.from_json(answer)
 
     def _run_job(self) -> Json:
@@ -125,7 +124,7 @@ class RemoteQuery:
         blocks = list(zip([start, *inner], [*inner, stop], strict=True))
         try:
             path = f"{self._reference.path}/score"
-            return [self._post(path, slice(start, stop), blocks, self._options, _parse_result)]
+            return [self._post(path, blocks, self._options, _parse_result)]
         except LimitError:  # an admin, or a proxy, has set a lower limit than the default
             if stop - start == 1:
                 raise
@@ -135,12 +134,11 @@ class RemoteQuery:
     def _post(
         self,
         path: str,
-        cells: Array | slice,
         blocks: list[tuple[int, int]],
         options: Json,
         parse: Callable[[httpx.Response], Any],
     ) -> Any:
-        pieces = encode_head(self.data, cells, [], options)
+        pieces = encode_head(self.data, slice(blocks[0][0], blocks[-1][1]), [], options)
         for start, stop in blocks:
             pieces += encode_block(self.data.rows(start, stop))
         size = sum(map(len, pieces))

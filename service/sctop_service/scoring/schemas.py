@@ -44,7 +44,7 @@ class Scoring(BaseModel, extra="forbid"):
 
 
 class Question(BaseModel, extra="forbid"):
-    cell: Line | None = None
+    cell: str | int | None = Field(None, description="A cell's id, or its row number from 0")
     group: tuple[Line, Line] | None = Field(None, description="A cell column and one of its values")
     type: Line | None = Field(None, description="By default the type with the highest score")
     versus: Line | None = Field(None, description="Explains the difference from this type's score")

@@ -56,8 +56,16 @@ class _Commands(click.Group):
 
 
 class _Notes(logging.Handler):
+    """Says each thing once: a withdrawn version's notice comes with the version, and again with its result."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(f"Note: {record.getMessage()}")
+        if (sentence := record.getMessage()) not in self._said:
+            self._said.add(sentence)
+            note(f"Note: {sentence}")
 
 
 def _added_commands() -> dict[str, Any]:

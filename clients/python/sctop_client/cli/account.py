@@ -46,10 +46,12 @@ def tokens_command(create: str | None, days: float | None, user: str | None, rev
         issued = registry.create_token(create, days=days, user=user) if create else None
         if revoke:
             registry.revoke_token(revoke)
-        tokens = [] if issued else registry.tokens()
+        tokens = [] if issued or revoke else registry.tokens()
     if issued:
         emit(issued, as_json, lambda token: say(token["secret"]))
         note("Keep it safe: the registry cannot show it again. Set it as SCTOP_TOKEN.")
+    elif revoke:
+        emit({"id": revoke, "revoked": True}, as_json, lambda _: say("The token is revoked."))
     else:
         emit(tokens, as_json, _show_tokens)
 

@@ -3,10 +3,11 @@
 import codecs
 import csv
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sctop_client.config import can_score_locally
+from sctop_client.edits import parse_pair
 from sctop_client.payloads import READ_OPTIONS, Json
 from sctop_core.errors import InputError
 
@@ -45,8 +46,14 @@ def selection(options: Json) -> Json:
     return fields
 
 
-def parse_group(text: str | None) -> tuple[str, str] | None:
-    return None if text is None else parse_pair(text, "--group", "COLUMN=VALUE")
+def with_subject(options: Json) -> Json:
+    """The given options, with `cell` and `group` as the core takes them."""
+    fields = chosen(options)
+    if "row" in fields:
+        fields["cell"] = fields.pop("row")
+    if "group" in fields:
+        fields["group"] = parse_pair(fields["group"], "--group", "COLUMN=VALUE")
+    return fields
 
 
 def input_files(query: str | None, options: Json) -> list[str]:
@@ -57,30 +64,6 @@ def works_locally(file: str | None, remote: bool, offline: bool) -> bool:
     if offline and remote:
         raise InputError("--offline and --remote exclude each other. Leave one out.")
     return offline or (not remote and can_score_locally() and not (file or "").startswith("s3://"))
-
-
-def parse_pair(text: str, flag: str, form: str) -> tuple[str, str]:
-    return _splits(text, flag, form)[0]
-
-
-def parse_renames(texts: Iterable[str], types: Collection[str]) -> dict[str, str]:
-    renames: dict[str, str] = {}
-    for text in texts:
-        splits = _splits(text, "--rename", "OLD=NEW")
-        old, new = next((split for split in splits if split[0] in types), splits[0])
-        if renames.setdefault(old, new) != new:
-            raise InputError(f"{old!r} is renamed twice. Give it one new name.")
-    return renames
-
-
-def parse_merges(texts: Iterable[str], types: Collection[str]) -> dict[str, list[str]]:
-    """Types' names can hold commas and equals signs, so the reading that names known types wins."""
-    merges: dict[str, list[str]] = {}
-    for text in texts:
-        readings = [(new, _split_types(old, types)) for new, old in _splits(text, "--merge", "NEW=TYPE,TYPE")]
-        new, old = next((reading for reading in readings if set(reading[1]) <= set(types)), readings[0])
-        merges.setdefault(new, []).extend(old)
-    return merges
 
 
 def read_genes(path: str) -> list[str]:
@@ -112,22 +95,6 @@ def read_label_map(given: str) -> Json:
         if mapping.setdefault(old, new or None) != (new or None):
             raise InputError(f"The label map {given} translates {old!r} in two ways. Keep one.")
     return mapping
-
-
-def _splits(text: str, flag: str, form: str) -> list[tuple[str, str]]:
-    sides = [(text[:at].strip(), text[at + 1 :].strip()) for at, letter in enumerate(text) if letter == "="]
-    if not (splits := [pair for pair in sides if all(pair)]):
-        raise InputError(f"{flag} takes {form}, not {text!r}.")
-    return splits
-
-
-def _split_types(text: str, types: Collection[str]) -> list[str]:
-    pieces, names = text.split(","), []
-    while pieces:
-        length = next((n for n in range(len(pieces), 1, -1) if ",".join(pieces[:n]).strip() in types), 1)
-        names.append(",".join(pieces[:length]).strip())
-        del pieces[:length]
-    return names
 
 
 def _read_text(path: str) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from sctop_client.cli import options
-from sctop_client.cli.arguments import parse_merges, parse_renames, read_object, selection, take_sources
+from sctop_client.cli.arguments import read_object, selection, take_sources
 from sctop_client.cli.frame import emit, json_option, note, open_registry
 from sctop_client.cli.views import show_version
+from sctop_client.edits import parse_merges, parse_renames
 from sctop_client.payloads import Json, split
 from sctop_client.references import Reference
 from sctop_core.errors import InputError
@@ -73,7 +74,7 @@ def derive_command(
     settings, fields = split(selection(fields), _SETTINGS)
     with open_registry() as registry:
         parent = registry.show(str(Reference.parse(reference, "latest")))
-        types = [entry["name"] for entry in parent["types"]]
+        types = [*(entry["name"] for entry in parent["types"]), *parent["report"]["left_out"]["small_types"]]
         version = registry.derive(
             parent["reference"],
             merge=parse_merges(merge, types),

@@ -8,7 +8,7 @@ import click
 
 from sctop_client import Registry
 from sctop_client.cli import options
-from sctop_client.cli.arguments import chosen, parse_group, read_genes, works_locally
+from sctop_client.cli.arguments import read_genes, with_subject, works_locally
 from sctop_client.cli.frame import emit, json_option, open_registry, say
 from sctop_client.cli.tables import records
 from sctop_client.payloads import Json
@@ -33,7 +33,7 @@ def explain_command(
     With FILE, explains the score of --cell or --group: the rows sum to the score. Without, lists the top genes of
     --type, or the ranks of --markers.
     """
-    question = chosen({**question, "group": parse_group(question["group"])})
+    question = with_subject(question)
     local = works_locally(file, remote, offline)
     if file is None:
         if question.keys() - {"top"} != {"type"}:

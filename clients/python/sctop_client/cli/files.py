@@ -7,7 +7,7 @@ import click
 
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, works_locally
-from sctop_client.cli.frame import emit, json_option, note, open_registry, say
+from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
 from sctop_client.cli.tables import fields, heading, records, table
 from sctop_client.payloads import Json
 from sctop_core.errors import ReadError
@@ -33,8 +33,7 @@ def inspect_command(file: str, remote: bool, as_json: bool, **reading: Any) -> N
         with open_registry() as registry:
             found = registry.inspect(file, **reading)
     emit(found, as_json, _show_file)
-    for sentence in found["notes"]:
-        note(f"Note: {sentence}")
+    remark(found["notes"])
     if found["problem"]:
         raise ReadError(found["problem"])
 

@@ -1,9 +1,10 @@
 """What every command shares. Results go to stdout; notes and progress go to stderr."""
 
 import json
+import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
@@ -31,6 +32,11 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     click.echo(plain(text), file=sys.stderr)
+
+
+def remark(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        logging.getLogger("sctop_client").warning("%s", sentence)
 
 
 def emit(data: Data, as_json: bool, render: Callable[[Data], None]) -> None:

@@ -52,6 +52,7 @@ scoring = together(
 
 subject = together(
     click.option("--cell", metavar="ID", help="The cell to look at."),
+    click.option("--row", type=click.IntRange(0), metavar="N", help="The cell in this row, from 0, where ids repeat."),
     click.option("--group", metavar="COLUMN=VALUE", help="The group of cells to look at."),
     click.option("--versus", metavar="TYPE", help="Explain why --type rather than this one."),
     click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="How many genes to show."),

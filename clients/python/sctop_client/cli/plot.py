@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sctop_client.cli import options
-from sctop_client.cli.arguments import chosen, input_files, parse_group
+from sctop_client.cli.arguments import input_files, with_subject
 from sctop_client.cli.frame import emit, json_option, open_registry, say
 from sctop_client.payloads import Json, split
 from sctop_core.errors import InputError
@@ -41,7 +41,7 @@ def plot_command(
                 contributions  the genes behind the score of --cell or --group
     Without:    confusion (the default), f1, similarity
     """
-    settings = chosen({**settings, "group": parse_group(settings["group"])})
+    settings = with_subject(settings)
     kind = kind or ("confusion" if file is None else "top" if {"cell", "group"} & settings.keys() else "scores")
     if (file is None) == (kind in _OF_CELLS):
         raise InputError(f"The {kind} figure {'needs a FILE of cells' if file is None else 'takes no FILE'}.")

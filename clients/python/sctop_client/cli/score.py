@@ -7,7 +7,7 @@ import click
 
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, input_files, works_locally
-from sctop_client.cli.frame import emit, json_option, note, open_registry, say
+from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
 from sctop_client.cli.tables import fields, table
 from sctop_client.payloads import Json
 from sctop_core.outputs import Destination
@@ -41,8 +41,7 @@ def score_command(
         else:
             summary = registry.score_to_file(reference, file, output, **settings)
     emit(summary, as_json, _show_summary)
-    for sentence in summary["notes"]:
-        note(f"Note: {sentence}")
+    remark(summary["notes"])
 
 
 def _show_summary(summary: Json) -> None:

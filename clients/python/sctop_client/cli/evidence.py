@@ -1,0 +1,168 @@
+"""The commands that test and compare versions."""
+
+from typing import Any
+
+import click
+
+from sctop_client.cli import options
+from sctop_client.cli.arguments import chosen, selection, take_sources
+from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
+from sctop_client.cli.tables import cell, fields, heading, records, table
+from sctop_client.cli.views import show_figures
+from sctop_client.payloads import Json
+from sctop_core.errors import InputError
+
+_LONGEST_LIST = 12
+_MOVES_SHOWN = 25
+
+
+@click.command("validate")
+@click.argument("reference", metavar="REF")
+@click.argument("file", required=False)
+@options.labelled_files
+@options.where
+@options.splitting
+@json_option
+def validate_command(reference: str, file: str | None, as_json: bool, **settings: Any) -> None:
+    """Test a version on independent labelled cells, or on other folds of its own.
+
+    With FILE, give --label, and a --label-map if its labels are not the version's types. Without, give any of --folds,
+    --holdout, --group-by and --seed. The result is attached to the version. A bare name is its newest version.
+    """
+    if file is None:
+        settings["group_by"], regrouping = (), {"group_by": next(iter(settings["group_by"]), None)}
+        take_sources([], settings)
+        request = selection(settings | regrouping)
+    else:
+        [source] = take_sources([file], settings)
+        request = source | selection(settings)
+        if request.keys() & {"folds", "holdout", "seed", "group_by"} or "label" not in request:
+            raise InputError(
+                "A FILE is tested whole. Give it --label, and no --folds, --holdout, --group-by or --seed."
+            )
+    with open_registry() as registry:
+        validation = registry.validate(reference, **request)
+    emit(validation, as_json, _show_validation)
+
+
+@click.command("check")
+@click.argument("reference", metavar="REF")
+@click.argument("file")
+@options.orthologs
+@json_option
+def check_command(reference: str, file: str, orthologs: bool | None, as_json: bool) -> None:
+    """Measure the accuracy to expect on just your genes.
+
+    FILE is a gene list or a data file. The version's own reference cells are cut to those genes and validated.
+    """
+    with open_registry() as registry:
+        outcome = registry.check(reference, file, orthologs=bool(orthologs))
+    emit(outcome, as_json, _show_check)
+    remark(outcome["notes"])
+
+
+@click.command("diff")
+@click.argument("old")
+@click.argument("new")
+@click.option("--on", metavar="FILE", help="Also score these cells with both, and count those that change label.")
+@options.reading()
+@options.orthologs
+@json_option
+def diff_command(old: str, new: str, as_json: bool, **query: Any) -> None:
+    """Show what changed between two versions. Exits with 0 whether or not they differ."""
+    with open_registry() as registry:
+        changes = registry.diff(old, new, **chosen(query))
+    emit(changes, as_json, _show_diff)
+
+
+@click.command("verify")
+@click.argument("reference", metavar="REF")
+@click.option("--rebuild", is_flag=True, help="Also repeat the build from its provenance, and compare the arrays.")
+@click.option("--tolerance", type=float, help="The largest difference to accept, as a share of the largest value.")
+@json_option
+def verify_command(reference: str, rebuild: bool, tolerance: float | None, as_json: bool) -> None:
+    """Check a version's stored bytes. Exits with 2 if they are damaged."""
+    with open_registry() as registry:
+        outcome = registry.verify(reference, rebuild=rebuild, tolerance=tolerance)
+    emit(outcome, as_json, _show_verification)
+
+
+def _show_validation(validation: Json) -> None:
+    show_figures(validation["metrics"])
+    say()
+    records([entry for entry in validation["metrics"]["per_type"] if entry["cells"]])
+
+
+def _show_check(outcome: Json) -> None:
+    fields(
+        [
+            ("version", outcome["reference"]),
+            ("genes", f"{outcome['matched']:,} of your {outcome['genes']:,} are in the basis"),
+            ("split", f"{outcome['split']}, {outcome['cells']:,} cells"),
+            ("top-1", f"{outcome['top1']:.3f} (all genes: {outcome['top1_all_genes']:.3f})"),
+            ("macro-F1", f"{outcome['f1_macro']:.3f} (all genes: {outcome['f1_macro_all_genes']:.3f})"),
+        ]
+    )
+    say()
+    keys = ("type", "cells", "precision", "recall", "f1", "f1_all_genes")
+    rows = ([entry[key] for key in keys] for entry in outcome["types"])
+    table(["type", "cells", "precision", "recall", "F1", "F1, all genes"], rows)
+    if outcome["confused"]:
+        heading("Types that these genes cannot tell apart")
+        rows = ([*pair["types"], pair["rate"], pair["rate_all_genes"]] for pair in outcome["confused"])
+        table(["type", "and", "mixed up", "with all genes"], rows)
+
+
+def _show_diff(changes: Json) -> None:
+    if changes["identical"]:
+        return say(f"{changes['old']} and {changes['new']} are the same.")
+    types, genes, metrics = changes["types"], changes["genes"], changes["metrics"] or {}
+    figures = {"split": "split", "top1": "top-1", "f1_macro": "macro-F1", "f1_shared": "mean F1, shared types"}
+    fields(
+        [
+            ("versions", _arrow(changes)),
+            *((f"recipe: {field}", _arrow(change)) for field, change in changes["recipe"].items()),
+            ("datasets", changes["datasets"] and _arrow(_dataset_names(changes["datasets"]))),
+            ("types added", types["added"]),
+            ("types removed", types["removed"]),
+            ("genes", f"{genes['shared']:,} shared, {genes['added']:,} added, {genes['removed']:,} removed"),
+            *((title, _arrow(metrics[key])) for key, title in figures.items() if metrics.get(key)),
+        ]
+    )
+    if changes["columns"]:
+        _show_shared_types(changes["columns"], metrics.get("f1", {}))
+    if cells := changes["cells"]:
+        heading(f"{cells['changed']:,} of {cells['total']:,} cells change label")
+        if cells["moves"]:
+            records([{key: move[key] for key in ("from", "to", "cells")} for move in cells["moves"][:_MOVES_SHOWN]])
+            say("--json lists every move, with the cells' ids.")
+    return None
+
+
+def _show_shared_types(columns: Json, f1: Json) -> None:
+    heading("Types in both")
+    rows = (
+        [name, f1.get(name, {}).get("old"), f1.get(name, {}).get("new"), moved["cosine"], moved["distance"]]
+        for name, moved in columns.items()
+    )
+    table(["type", "old F1", "new F1", "cosine", "moved by"], rows)
+
+
+def _dataset_names(change: Json) -> Json:
+    return {side: [f"{data['name']} ({data['sha256'][:12]})" for data in datasets] for side, datasets in change.items()}
+
+
+def _arrow(change: Json) -> str:
+    def brief(value: object) -> str:
+        return (
+            f"{len(value):,} entries" if isinstance(value, list) and len(value) > _LONGEST_LIST else cell(value) or "-"
+        )
+
+    old, new = brief(change["old"]), brief(change["new"])
+    return f"{old} → {new}"
+
+
+def _show_verification(outcome: Json) -> None:
+    say(f"{outcome['reference']} is intact: {outcome['files']} files match sha256:{outcome['digest']}.")
+    if outcome["differences"] is not None:
+        say(f"A rebuild gives the same arrays. Largest differences: {cell(outcome['differences'])}.")

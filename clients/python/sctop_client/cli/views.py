@@ -1,0 +1,125 @@
+"""A version and its metrics, for the terminal."""
+
+from sctop_client.cli.frame import say
+from sctop_client.cli.tables import fields, heading, moment, table
+from sctop_client.edits import derive_command
+from sctop_client.payloads import METADATA, Json
+
+_CELLS_LEFT_OUT = {"unlabelled": "unlabelled cells", "empty": "empty cells", "filtered": "cells not chosen"}
+_TYPES_LEFT_OUT = {"small_types": "too small", "dropped_types": "dropped"}
+_GENES_SHOWN = 5
+
+
+def show_version(version: Json) -> None:
+    counts = [(version[f"n_{things}"], things) for things in ("types", "cells", "genes")]
+    fields(
+        [
+            ("version", f"{version['reference']} ({version['state']})"),
+            ("notice", version["notice"]),
+            ("gate overridden", version["override"]),
+            ("aliases", version["aliases"]),
+            *((field, version["basis"][field]) for field in METADATA),
+            ("method", version["method"]),
+            ("size", ", ".join(f"{count:,} {things}" for count, things in counts if count)),
+            ("left out", "\n".join(_left_out(version["report"]["left_out"]))),
+            ("derived from", version["parent"]),
+            ("why", version["reason"]),
+            ("sha256", version["digest"]),
+        ]
+    )
+    if version["metrics"]:
+        heading("Accuracy")
+        show_figures(version["metrics"])
+    elif not version["validations"]:
+        say(f"\nIt is unvalidated. Test it with: sctop validate {version['reference']} FILE --label COLUMN")
+    _show_types(version)
+    if version["validations"]:
+        _show_validations(version["validations"])
+    if version["report"]["advice"] or version["report"]["notes"]:
+        _show_report(version)
+
+
+def show_figures(metrics: Json) -> None:
+    def spread(key: str) -> str:
+        over_folds = f" (folds: {metrics['mean'][key]:.3f} ± {std:.3f})" if (std := metrics["std"][key]) else ""
+        return f"{metrics[key]:.3f}{over_folds}"
+
+    fields(
+        [
+            ("split", f"{metrics['split']}, {metrics['cells']:,} cells"),
+            ("top-1", spread("top1")),
+            ("top-3", spread("top3")),
+            ("macro-F1", spread("f1_macro")),
+            ("unspecified", spread("unspecified_rate")),
+            ("macro-F1 at 1/5 depth", metrics.get("shallow_f1_macro")),
+            ("calibration error", metrics.get("calibration_error")),
+            ("cells not testable", metrics["absent"]),
+        ]
+    )
+
+
+def show_provenance(version: Json) -> None:
+    provenance, recipe = version["provenance"], version["recipe"]
+    settings = {key: value for key, value in recipe.items() if value not in (None, [], {}) and value is not False}
+    if recipe["panel"]:
+        settings["panel"] = f"{len(recipe['panel']):,} genes"
+    settings.pop("more", None)
+    heading("Provenance")
+    fields(
+        [
+            ("made", f"{moment(version['created_at'])} by {version['created_by']}"),
+            ("published", moment(version["published_at"])),
+            *(("dataset", _dataset(dataset)) for dataset in provenance["datasets"]),
+            ("recipe", settings),
+            ("software", ", ".join(f"{name} {release}" for name, release in provenance["software"].items())),
+            ("gene tables", provenance["gene_tables"]),
+            ("parent of", version["children"]),
+        ]
+    )
+
+
+def _show_types(version: Json) -> None:
+    figures = {entry["type"]: entry for entry in version["metrics"]["per_type"]} if version["metrics"] else {}
+    keys = ("precision", "recall", "f1") if figures else ()
+
+    def row(kind: Json) -> list[object]:
+        tested = figures.get(kind["name"], {})
+        return [kind["name"], kind["cells"], *map(tested.get, keys), kind["top_genes"][:_GENES_SHOWN]]
+
+    heading("Types")
+    table(["type", "cells", *(key.replace("f1", "F1") for key in keys), "top genes"], map(row, version["types"]))
+
+
+def _show_validations(validations: list[Json]) -> None:
+    def row(validation: Json) -> list[object]:
+        metrics = validation["metrics"]
+        tested_on = validation["dataset_name"] or metrics["split"]
+        return [moment(validation["created_at"]), tested_on, metrics["cells"], metrics["top1"], metrics["f1_macro"]]
+
+    heading("Further validations")
+    table(["when", "on", "cells", "top-1", "macro-F1"], map(row, validations))
+
+
+def _show_report(version: Json) -> None:
+    heading("Advice")
+    for sentence in version["report"]["notes"]:
+        say(f"- {sentence}")
+    for advice in version["report"]["advice"]:
+        say(f"- {advice['message']}")
+        if advice["edit"]:
+            say(f"    {derive_command(version['reference'], advice['edit'])}")
+
+
+def _left_out(left_out: Json) -> list[str]:
+    lines = [f"{left_out[key]:,} {cells}" for key, cells in _CELLS_LEFT_OUT.items() if left_out[key]]
+    for key, why in _TYPES_LEFT_OUT.items():
+        if left_out[key]:
+            lines.append(f"{why}: " + ", ".join(f"{name} ({cells or '?'})" for name, cells in left_out[key].items()))
+    for why, genes in left_out["genes"].items():
+        lines.append(f"{len(genes):,} genes {why}, such as {', '.join(genes[:_GENES_SHOWN])}")
+    return lines
+
+
+def _dataset(dataset: Json) -> str:
+    read = ", ".join(f"{key} {dataset[key]}" for key in ("matrix", "label") if dataset.get(key))
+    return f"{dataset['name']} (sha256:{dataset['sha256'][:12]}) {read}"
