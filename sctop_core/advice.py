@@ -1,0 +1,95 @@
+"""What a curator should look at in a new basis. Where an edit would act on a finding, the finding carries it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sctop_core.metrics import Metrics
+from sctop_core.rows import Array
+from sctop_core.suggest import listed
+
+Advice = dict[str, Any]
+
+_RELIABLE_CELLS = 100
+_OFTEN = 0.15  # of a type's held-out cells
+_FEW_CELLS = 3  # fewer mistakes than this are chance
+_INFLATED = 100  # a variance inflation factor: the type's scores are ten times as noisy as on an axis of its own
+_MOST_PAIRS = 10
+
+
+def advise(types: list[dict[str, Any]], cosines: Array, metrics: Metrics | None) -> list[Advice]:
+    names = [described["name"] for described in types]
+    advice = [*_same_but_for_case(names)]
+    if metrics:
+        advice += [*_confused(metrics), *_absorbing(metrics)]
+    return [*advice, *_collinear(names, cosines, can_merge=metrics is not None), *_thinly_supported(types)]
+
+
+def _advice(kind: str, types: list[str], message: str, merge: bool) -> Advice:
+    edit = {"merge": {" + ".join(types): types}} if merge else {"drop": types}
+    return {"kind": kind, "types": types, "message": message, "edit": edit}
+
+
+def _same_but_for_case(names: list[str]) -> Iterator[Advice]:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.casefold()].append(name)
+    for same in spellings.values():
+        if len(same) > 1:
+            found = _advice("case", same, f"{listed(same)} differ only in letter case.", merge=True)
+            yield found | {"edit": {"merge": {same[0]: same}}}
+
+
+def _confused(metrics: Metrics) -> Iterator[Advice]:
+    counts, names = metrics.confusion.to_numpy(), list(metrics.confusion.index)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares[(counts < _FEW_CELLS) | np.eye(len(names), dtype=bool)] = 0
+    reported: set[frozenset[int]] = set()
+    for truth, called in sorted(np.argwhere(shares >= _OFTEN).tolist(), key=lambda pair: -shares[pair[0], pair[1]]):
+        if frozenset((truth, called)) not in reported and len(reported) < _MOST_PAIRS:
+            reported.add(frozenset((truth, called)))
+            message = f"{shares[truth, called]:.0%} of held-out {names[truth]!r} cells are called {names[called]!r}."
+            yield _advice("confused", sorted([names[truth], names[called]]), message, merge=True)
+
+
+def _absorbing(metrics: Metrics) -> Iterator[Advice]:
+    """A type whose calls are mostly wrong, and come from several other types."""
+    for name, called in metrics.confusion.items():
+        taken = called.drop(name)
+        if taken.sum() > called[name] and (taken >= _FEW_CELLS).sum() >= 2:
+            sources = listed(taken[taken >= _FEW_CELLS].nlargest(3).index)
+            message = (
+                f"{name!r} absorbs other types: {taken.sum():,} of its {called.sum():,} calls are wrong ({sources})."
+            )
+            yield _advice("absorbing", [name], message, merge=False)
+
+
+def _collinear(names: list[str], cosines: Array, can_merge: bool) -> Iterator[Advice]:
+    inverse = np.linalg.inv(cosines)
+    inflation = np.diag(inverse)
+    partial_correlation = -inverse / np.sqrt(np.outer(inflation, inflation))
+    reported: set[int] = set()
+    for index in np.argsort(-inflation)[:_MOST_PAIRS].tolist():
+        partner = int(partial_correlation[index].argmax())
+        if inflation[index] >= _INFLATED and index not in reported:
+            reported |= {index, partner}
+            message = (
+                f"{names[index]!r} is nearly collinear with the other types, above all {names[partner]!r} (cosine "
+                f"{cosines[index, partner]:.3f}, variance inflation {inflation[index]:,.0f}), so its scores are noisy."
+            )
+            found = _advice("collinear", sorted([names[index], names[partner]]), message, merge=True)
+            yield found if can_merge else found | {"edit": {"drop": [names[index]]}}
+
+
+def _thinly_supported(types: list[dict[str, Any]]) -> Iterator[Advice]:
+    small = [kind["name"] for kind in types if (kind["cells"] or _RELIABLE_CELLS) < _RELIABLE_CELLS]
+    from_one_group = [kind["name"] for kind in types if kind["groups"] == 1]
+    for kind, names, finding in (
+        ("small", small, f"Under {_RELIABLE_CELLS} cells, so their columns are noisy"),
+        ("one_group", from_one_group, "From one donor or group, so they cannot be validated on another"),
+    ):
+        if names:
+            found = _advice(kind, names, f"{finding}: {listed(names)}.", merge=False)
+            yield found if len(types) - len(names) >= 2 else found | {"edit": None}

@@ -1,0 +1,59 @@
+"""A dataset's cells as one basis sees them, cut into batches that a thread or another machine can work on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sctop_core.depth import Depth, thin_deep_samples
+from sctop_core.kernels.rank import Ranked, rank
+from sctop_core.readers import Dataset
+from sctop_core.rows import Array, Rows
+
+
+@dataclass(frozen=True)
+class Cells:
+    data: Dataset
+    genes: Array | None = None  # rank over these of the dataset's genes, in this order; None for all
+    thin_to: tuple[Depth, Array] | None = None  # the reference's depth, and each gene's position in the reference
+
+    @property
+    def n_genes(self) -> int:
+        return self.data.shape[1] if self.genes is None else len(self.genes)
+
+    def rows(self, start: int, stop: int) -> Rows:
+        rows = self.data.rows(start, stop)
+        if self.genes is None:
+            return rows
+        return rows.map_genes(places_of(self.genes, rows.n_genes), self.n_genes)
+
+    def rank(self, rows: Rows) -> Ranked:
+        ranked = rank(rows)
+        if self.thin_to:
+            thin_deep_samples(ranked, *self.thin_to, self.data.linear)
+        return ranked
+
+    def batches(self, chunks_each: int, codes: Array | None = None) -> list["Batch"]:
+        """With `codes`, one for each cell, a chunk whose cells all have -1 is not read."""
+        chunks = self.data.chunks()
+        if codes is None:
+            codes = np.zeros(self.data.shape[0], np.int8)
+        parts = [(start, codes[start:stop]) for start, stop in chunks if codes[start:stop].max(initial=-1) >= 0]
+        return [Batch(self, parts[first : first + chunks_each]) for first in range(0, len(parts), chunks_each)]
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: Cells
+    parts: list[tuple[int, Array]]  # each chunk's first row, and its cells' codes
+
+    def __iter__(self) -> Iterator[tuple[Ranked, Array]]:
+        for start, codes in self.parts:
+            yield self.cells.rank(self.cells.rows(start, start + len(codes))), codes
+
+
+def places_of(chosen: Array, size: int) -> Array:
+    """For each of `size` positions, its place in `chosen`, or -1."""
+    places = np.full(size, -1, np.int32)
+    places[chosen] = np.arange(len(chosen))
+    return places

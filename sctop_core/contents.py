@@ -1,0 +1,84 @@
+"""What a bundle's files hold."""
+
+import io
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sctop_core.advice import advise
+from sctop_core.axes import Axes
+from sctop_core.bundle import Bundle
+from sctop_core.controls import Controls
+from sctop_core.depth import Depth
+from sctop_core.errors import BundleError
+from sctop_core.genes import GeneList
+from sctop_core.metrics import Metrics
+from sctop_core.rows import Array
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a build finds. An imported basis has none of the parts that need cells."""
+
+    genes: GeneList
+    axes: Axes
+    eta: Array
+    types: list[dict[str, Any]]
+    datasets: list[dict[str, Any]]
+    left_out: dict[str, Any]
+    metrics: Metrics | None = None
+    controls: Controls = field(default_factory=dict)
+    depth: Depth | None = None
+    f_values: Array | None = None
+
+
+def pack(fitted: Fitted, recipe: dict[str, Any], provenance: dict[str, Any]) -> Bundle:
+    xi = fitted.axes.xi.astype(np.float64)
+    overlap = xi.T @ xi / len(xi)
+    report = {
+        "left_out": fitted.left_out,
+        "notes": [note for dataset in fitted.datasets for note in dataset["notes"]],
+        "advice": advise(fitted.types, cosines(overlap), fitted.metrics),
+    }
+    depth = asdict(fitted.depth) if fitted.depth else None
+    loader = {"loader_module": "sctop_core.pyfunc", "python_version": platform.python_version()}
+    documents = {
+        "basis.json": {"types": fitted.types, "depth": depth, "controls": fitted.controls, "report": report},
+        "genes.json": fitted.genes.to_json(),
+        "metrics.json": fitted.metrics.to_json() if fitted.metrics else None,
+        "MLmodel": {"flavors": {"python_function": loader}},  # JSON is YAML too
+    }
+    arrays = {"xi": fitted.axes.xi, "eta": fitted.eta, "A": overlap, "used": fitted.axes.used, "F": fitted.f_values}
+    contents = {name: json.dumps(document, allow_nan=False).encode() for name, document in documents.items()}
+    contents |= {f"{name}.npy": _npy(array) for name, array in arrays.items() if array is not None}
+    return Bundle.of(contents, recipe, provenance)
+
+
+def read_json(bundle: Bundle, name: str) -> Any:
+    try:
+        return json.loads(bundle.contents[name])
+    except (KeyError, ValueError) as error:
+        raise BundleError(f"The bundle's {name} is missing or is not JSON. Build the basis again.") from error
+
+
+def read_array(bundle: Bundle, name: str) -> Array:
+    try:
+        array: Array = np.load(io.BytesIO(bundle.contents[f"{name}.npy"]), allow_pickle=False)
+    except (KeyError, ValueError) as error:
+        raise BundleError(f"The bundle's {name}.npy is missing or is not an array. Build the basis again.") from error
+    array.flags.writeable = False
+    return array
+
+
+def cosines(overlap: Array) -> Array:
+    lengths = np.sqrt(np.diag(overlap))
+    return overlap / np.outer(lengths, lengths)  # type: ignore[no-any-return]
+
+
+def _npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    return buffer.getvalue()

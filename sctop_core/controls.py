@@ -1,0 +1,21 @@
+"""Where endogenous cells of each type lie on that type's axis."""
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.rows import Array
+
+PERCENTS = np.linspace(0, 100, 21)
+Controls = dict[str, list[float]]  # a type's scores at those percentiles
+
+
+def controls_of(own_scores: Array, truth: Array, types: list[str]) -> Controls:
+    scored = (truth >= 0) & ~np.isnan(own_scores)
+    by_type = pd.Series(own_scores[scored], dtype=float).groupby(truth[scored])
+    return {types[index]: np.percentile(scores, PERCENTS).round(5).tolist() for index, scores in by_type}
+
+
+def percentiles(scores: pd.DataFrame, controls: Controls) -> pd.DataFrame:
+    """Missing for a type that has no control cells."""
+    placed = {name: np.interp(scores[name], quantiles, PERCENTS) for name, quantiles in controls.items()}
+    return pd.DataFrame(placed, scores.index).reindex(columns=scores.columns)

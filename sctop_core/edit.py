@@ -1,0 +1,61 @@
+"""Curation as a change to a recipe, so that a derived version takes the one build path."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from sctop_core.errors import RecipeError
+from sctop_core.recipe import Column, Name, Panel, Recipe, Source, Strict, parse_recipe
+from sctop_core.suggest import require_known
+
+
+class Edit(Strict):
+    """Types go by the names that they have in the parent."""
+
+    merge: dict[Name, list[Name]] = {}
+    """The merged type's name, and the types that go into it."""
+    rename: dict[Name, Name] = {}
+    drop: list[Name] = []
+    keep: list[Name] | None = None
+    panel: Panel | None = None
+    where: dict[Column, list[Name]] = {}
+    """Keeps these cells, in each of the parent's datasets."""
+    settings: dict[str, Any] = {}
+    """Fields of the recipe to replace."""
+    add: list[Source] = []
+
+
+def edit_recipe(recipe: Recipe, types: Collection[str], edit: Edit) -> Recipe:
+    """`types` are the parent's, with those that were left out for being small: they can still be merged."""
+    moves = [*edit.rename.items(), *((old, new) for new, olds in edit.merge.items() for old in dict.fromkeys(olds))]
+    require_known([*dict(moves), *edit.drop, *(edit.keep or [])], types, "type", RecipeError)
+    dropped = {*edit.drop, *(set(types) - set(edit.keep) if edit.keep is not None else [])}
+    _refuse_ambiguity(moves, edit, set(types) - dropped)
+
+    def labels_of(name: str) -> list[str]:
+        merged = [label for label, target in recipe.relabel.items() if target == name]
+        return merged if name in recipe.relabel else [*merged, name]
+
+    relabel = recipe.relabel | {label: new for old, new in moves for label in labels_of(old)}
+    fields = recipe.model_dump()
+    for source in [fields, *fields["more"]]:
+        source["where"] |= edit.where
+    fields["more"] += [source.model_dump() for source in edit.add]
+    fields["relabel"] = relabel
+    fields["drop"] = sorted({*recipe.drop, *(label for name in dropped for label in labels_of(name))})
+    fields["panel"] = edit.panel or recipe.panel
+    if edit.settings.keys() & {"anova", "anova_percentile"}:
+        fields |= {"anova": None, "anova_percentile": None}
+    if "folds" in edit.settings:
+        fields["holdout"] = None
+    return parse_recipe(fields | edit.settings)
+
+
+def _refuse_ambiguity(moves: list[tuple[str, str]], edit: Edit, kept: set[str]) -> None:
+    for name, count in Counter([*(old for old, _ in moves), *set(edit.drop)]).items():
+        if count > 1:
+            raise RecipeError(f"The type {name!r} is named in two changes. Make one change to it in a version.")
+    results = Counter(dict(moves).get(name, name) for name in kept)
+    for old, new in edit.rename.items():
+        if results[new] > 1:
+            raise RecipeError(f"Renaming {old!r} to {new!r} would join it to another type. Merge them to do that.")

@@ -1,0 +1,42 @@
+"""The genes behind one score."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+REMAINDER = "(all other genes)"
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`table` has the genes that raise the score most, those that lower it most, and a last row for the rest.
+
+    Its `contribution` column, eta times z, sums to `score`. With `versus`, eta and the score are differences between
+    the two types. `detected` is the share of the subject's cells that have counts of the gene.
+    """
+
+    table: pd.DataFrame
+    score: float
+    type: str
+    versus: str | None
+    subject: str
+    reference: str
+
+    def to_json(self) -> dict[str, Any]:
+        table = self.table.reset_index().astype(object)
+        return vars(self) | {"table": table.where(table.notna(), None).to_dict("records")}
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        table = pd.DataFrame(document["table"]).set_index("gene").astype(float)
+        return cls(table, *(document[name] for name in ("score", "type", "versus", "subject", "reference")))
+
+    def plot(self) -> Any:
+        from sctop_core import figures
+
+        return figures.contributions(self, caption=self.reference)
+
+    def __repr__(self) -> str:
+        versus = f" rather than {self.versus}" if self.versus else ""
+        return f"{self.subject} as {self.type}{versus}: {self.score:.3f} ({self.reference})\n{self.table.round(5)}"

@@ -1,0 +1,65 @@
+"""Assigns cells to folds. The assignment follows from the seed and the cells' ids, never from the order of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.errors import RecipeError
+from sctop_core.recipe import Recipe
+from sctop_core.rows import Array
+
+
+@dataclass(frozen=True)
+class Split:
+    fold: Array  # for each cell
+    folds: int
+    tested: int  # the first this many folds are held out in turn
+    description: str
+
+
+def split_cells(ids: Array, types: Array, groups: Array | None, recipe: Recipe) -> Split:
+    if groups is None:
+        fold, how = _stratified(ids, types, recipe), "stratified by type"
+    else:
+        column = next(source.group_by for source in recipe.sources if source.group_by)
+        fold, how = _grouped(groups, column, recipe), f"grouped by {column}"
+    folds = int(fold.max()) + 1
+    if folds < 2:
+        raise RecipeError("Each type has one cell, so none can be held out for validation. Use more cells.")
+    if recipe.holdout:
+        return Split(fold, folds, 1, f"{np.mean(fold == 0):.0%} hold-out, {how}")
+    return Split(fold, folds, folds, f"{folds}-fold, {how}")
+
+
+def shuffle_keys(names: Array, seed: int) -> Array:
+    return pd.util.hash_array(np.asarray(names, object), hash_key=f"{seed:016x}", categorize=False)  # type: ignore[no-any-return]
+
+
+def _stratified(ids: Array, types: Array, recipe: Recipe) -> Array:
+    """A type's folds depend on its own cells alone, so they stay the same when other types are curated."""
+    order = np.lexsort((shuffle_keys(ids, recipe.seed), types))
+    sizes = np.bincount(types)
+    place = np.empty(len(ids), np.int64)
+    place[order] = np.arange(len(ids)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    if recipe.holdout:
+        held_out = np.clip(np.round(sizes * recipe.holdout), 1, np.maximum(sizes - 1, 1))
+        return (place >= held_out[types]).astype(np.int64)  # type: ignore[no-any-return]
+    return place % recipe.folds
+
+
+def _grouped(groups: Array, column: str, recipe: Recipe) -> Array:
+    codes, names = pd.factorize(groups)
+    if len(names) < 2:
+        raise RecipeError(f"All cells have the same {column!r}, so no group can be held out. Leave out --group-by.")
+    order, sizes = np.argsort(shuffle_keys(names, recipe.seed)), np.bincount(codes)
+    fold_of = np.ones(len(names), np.int64)
+    if recipe.holdout:
+        shares = np.cumsum(sizes[order])[:-1] / len(groups)
+        fold_of[order[: np.abs(shares - recipe.holdout).argmin() + 1]] = 0
+    else:
+        filled = np.zeros(recipe.folds)
+        for group in order:
+            fold_of[group] = filled.argmin()
+            filled[fold_of[group]] += sizes[group]
+    return fold_of[codes]  # type: ignore[no-any-return]

@@ -1,0 +1,64 @@
+"""Makes a version of a finished basis from the `sctop` package."""
+
+from collections import Counter
+from dataclasses import asdict
+
+import numpy as np
+
+from sctop_core.axes import Axes, require_enough_genes, unit_columns
+from sctop_core.contents import Fitted
+from sctop_core.errors import RecipeError
+from sctop_core.methods import METHODS
+from sctop_core.pool import z_of_profiles
+from sctop_core.project import solve
+from sctop_core.provenance import Input
+from sctop_core.readers.reading import source_name
+from sctop_core.recipe import Recipe
+from sctop_core.reference import LeftOut, curated_types, panel_genes
+
+
+def import_basis(recipe: Recipe, given: Input) -> Fitted:
+    from sctop_core.exchange import read_basis
+
+    name = given.name or source_name(given.data)
+    foreign = read_basis(given.data, given.annotations, name=name)
+    method = METHODS[recipe.method if METHODS[recipe.method].pools_profiles else foreign.method]
+    left_out = LeftOut()
+    types = _kept_types(recipe, list(foreign.xi.columns), foreign.cells, left_out)
+
+    # After the types were chosen: a gene may be missing from just one type that is not wanted.
+    xi = foreign.xi[list(types)].to_numpy(np.float64)
+    genes, rows = foreign.gene_list.completed(), np.flatnonzero(np.isfinite(xi).all(axis=1))
+    if foreign.left_out:
+        left_out.genes["repeated, or not RNA"] = foreign.left_out
+    if len(rows) < len(xi):
+        left_out.genes["missing from some type"] = genes.names.delete(rows).tolist()
+    rows = np.intersect1d(rows, panel_genes(recipe, genes, left_out))
+    require_enough_genes(len(rows), len(types))
+    xi = xi[rows]
+    if recipe.panel is not None:
+        # A column keeps the order of its type's mean profile, so ranking it again is as good as having the cells.
+        xi = z_of_profiles((xi - xi.min(axis=0)).T).T
+        xi = unit_columns(xi) if method.unit_length else xi
+
+    axes = Axes(list(types.values()), xi.astype(np.float32), np.arange(len(rows)), method, standardize=False)
+    sizes = [foreign.cells.get(label) for label in types]
+    described = [
+        {"name": kept, "cells": size, "ontology_id": None, "sources": {name: size}, "groups": None}
+        for kept, size in zip(axes.types, sizes, strict=True)
+    ]
+    origin = given.described({"name": name, "format": f"{foreign.method} basis", "notes": []})
+    return Fitted(genes.take(rows), axes, solve(axes), described, [origin], asdict(left_out))
+
+
+def _kept_types(recipe: Recipe, labels: list[str], cells: dict[str, int], left_out: LeftOut) -> dict[str, str]:
+    types = curated_types(recipe, labels, set(labels))
+    left_out.dropped_types = {label: cells.get(label, 0) for label in labels if label not in types}
+    small = [label for label in types if cells.get(label, recipe.min_cells) < recipe.min_cells]
+    left_out.small_types = {types.pop(label): cells[label] for label in small}
+    for merged, count in Counter(types.values()).items():
+        if count > 1:
+            raise RecipeError(f"An imported basis has no cells to pool into {merged!r}. Drop or rename types instead.")
+    if len(types) < 2:
+        raise RecipeError(f"A basis needs at least two types, and {len(types)} would be left. Keep more of them.")
+    return types

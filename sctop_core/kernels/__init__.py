@@ -1,0 +1,22 @@
+"""The compiled loops. They release the GIL and check no bounds: `rank` validates rows before the others see them."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from sctop_core.rows import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    # Not parallel=True: prange can abort the process when several server threads call it at once.
+    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+
+
+def frozen(array: Array, dtype: Any = None) -> Array:
+    """A read-only view. Numba would compile every kernel again for each mix of writable and read-only inputs."""
+    view = array.view(dtype or array.dtype)
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,177 @@
+"""Rank z-scores, kept sparse: a cell's zeros share one z, its `floor`, and each stored entry has a `lift` above it.
+
+A cell has few distinct values, so a small hash table counts them and only those are sorted. It works on the values'
+bit patterns, which for non-negative floats are in the same order as the values: counts and normalised data share it.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from sctop_core.errors import ReadError
+from sctop_core.kernels import frozen, kernel
+from sctop_core.kernels.entries import checked
+from sctop_core.rows import Array, Rows
+
+_FIBONACCI = np.uint64(0x9E3779B97F4A7C15)
+_ZERO_SLOT = np.uint64(0)
+_ONE = np.uint64(1)
+# Most entries of a cell hold one value. Counting them in turn in several tallies keeps each addition from waiting.
+_TALLIES = 4
+_INSERTION_SORT_LIMIT = 96
+
+
+@dataclass(frozen=True)
+class Ranked:
+    rows: Rows  # checked
+    lift: Array  # float32, for each entry
+    floor: Array  # this and the rest: for each cell
+    detected: Array  # genes above zero
+    total: Array  # sum of the values
+    square: Array  # sum of z squared over all genes
+    thinned: Array  # whether z was taken at the reference's depth, not the sample's own
+
+    def per_entry(self, per_cell: Array) -> Array:
+        return np.repeat(per_cell, np.diff(self.rows.indptr))
+
+    def lift_of_square(self) -> Array:
+        """z squared is the floor squared plus this, so it is as sparse as z."""
+        return self.lift * (self.lift + self.per_entry(2 * self.floor.astype(np.float32)))
+
+    def dense(self) -> Array:
+        """z as cells x genes, for a few cells."""
+        z = np.repeat(self.floor[:, None], self.rows.n_genes, axis=1)
+        z[self.per_entry(np.arange(len(z))), self.rows.indices] += self.lift
+        return z
+
+
+def rank(rows: Rows) -> Ranked:
+    rows = checked(rows)
+    cells = len(rows)
+    lift, detected = np.empty(len(rows.values), np.float32), np.empty(cells, np.int64)
+    floor, total, square = np.empty((3, cells))
+    slot_bits = int(4 * np.diff(rows.indptr).max(initial=512)).bit_length()
+    values, bits = frozen(rows.values), frozen(rows.values, f"u{rows.values.itemsize}")
+    outputs = (lift, floor, detected, total, square)
+    bad_entry = _rank(frozen(rows.indptr), values, bits, _z_of_doubled_rank(rows.n_genes), slot_bits, *outputs)
+    if bad_entry >= 0:
+        raise _refusal(rows.values[bad_entry])
+    return Ranked(rows, *outputs, thinned=np.zeros(cells, bool))
+
+
+def _refusal(value: float) -> ReadError:
+    if np.isfinite(value):
+        return ReadError(
+            f"The matrix has negative values (such as {value:.3g}), so it was scaled gene by gene, which destroys "
+            "the order of a cell's genes. Use counts or log-normalised values: --layer chooses another matrix."
+        )
+    kind = "NaN" if np.isnan(value) else "infinite"
+    return ReadError(f"The matrix has {kind} values. Use the counts, with 0 for a gene that was not detected.")
+
+
+@lru_cache(maxsize=16)
+def _z_of_doubled_rank(n_genes: int) -> Array:
+    """An average rank is a whole or a half number, so twice the rank is an index."""
+    return frozen(ndtri(np.arange(2 * n_genes + 2) / (2 * (n_genes + 1))))
+
+
+@kernel
+def _rank(
+    indptr: Array,
+    values: Array,
+    bits: Array,
+    z_table: Array,
+    slot_bits: int,
+    lift: Array,
+    floor: Array,
+    detected: Array,
+    total: Array,
+    square: Array,
+) -> int:
+    """Returns the position of an entry that is negative or not finite, or -1."""
+    n_genes, slots = len(z_table) // 2 - 1, 1 << slot_bits
+    shift, mask = np.uint64(64 - slot_bits), np.uint64(slots - 1)
+    keys = np.zeros(slots, bits.dtype)  # 0 marks a free slot
+    tallies = np.zeros(slots * _TALLIES, np.uint32)
+    slot_lift = np.zeros(slots, np.float32)
+    entry_slot = np.empty(slots // 4, np.uint32)
+    distinct, spare = np.empty(slots // 4, np.uint32), np.empty(slots // 4, np.uint32)
+    key_values = keys.view(values.dtype)
+
+    for row in range(len(indptr) - 1):
+        start = indptr[row]
+        row_bits = bits[start : indptr[row + 1]]
+        n_distinct = 0
+        for k in range(len(row_bits)):
+            key = row_bits[k]
+            slot = (np.uint64(key) * _FIBONACCI) >> shift
+            while keys[slot] != key:
+                if keys[slot] or slot == _ZERO_SLOT:
+                    slot = (slot + _ONE) & mask
+                elif 0 < values[start + k] < np.inf:
+                    keys[slot], distinct[n_distinct] = key, slot
+                    n_distinct += 1
+                elif values[start + k] == 0:  # minus zero
+                    slot = _ZERO_SLOT
+                    break
+                else:
+                    return int(start + k)
+            entry_slot[k] = slot
+            tallies[slot * np.uint64(_TALLIES) + np.uint64(k % _TALLIES)] += 1
+
+        detected[row] = len(row_bits) - _take_tally(tallies, 0)
+        below = n_genes - detected[row]
+        z0 = z_table[below + 1]
+        row_total, row_square = 0.0, below * z0 * z0
+        for slot in _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys):
+            ties = _take_tally(tallies, np.int64(slot))
+            z = z_table[2 * below + ties + 1]
+            slot_lift[slot] = z - z0
+            row_total += ties * np.float64(key_values[slot])
+            row_square += ties * z * z
+            below += ties
+            keys[slot] = 0
+        floor[row], total[row], square[row] = z0, row_total, row_square
+        row_lift = lift[start : indptr[row + 1]]
+        for k in range(len(row_lift)):
+            row_lift[k] = slot_lift[entry_slot[k]]
+    return -1
+
+
+@kernel
+def _take_tally(tallies: Array, slot: int) -> int:
+    count = 0
+    for lane in range(_TALLIES):
+        count += tallies[slot * _TALLIES + lane]
+        tallies[slot * _TALLIES + lane] = 0
+    return count
+
+
+@kernel
+def _sorted_by_key(slots: Array, spare: Array, keys: Array) -> Array:
+    """Sorts in `slots` or `spare`: by insertion for the usual few, and by radix where most values are distinct."""
+    if len(slots) <= _INSERTION_SORT_LIMIT:
+        for end in range(1, len(slots)):
+            slot, place = slots[end], end
+            while place > 0 and keys[slots[place - 1]] > keys[slot]:
+                slots[place] = slots[place - 1]
+                place -= 1
+            slots[place] = slot
+        return slots
+    starts = np.empty(256, np.uint32)
+    for byte in range(keys.itemsize):
+        shift, last = np.uint64(8 * byte), np.uint64(255)
+        starts[:] = 0
+        for slot in slots:
+            starts[(keys[slot] >> shift) & last] += 1
+        position = 0
+        for digit in range(256):
+            starts[digit], position = position, position + starts[digit]
+        for slot in slots:
+            bucket = (keys[slot] >> shift) & last
+            spare[starts[bucket]] = slot
+            starts[bucket] += 1
+        slots, spare = spare, slots
+    return slots

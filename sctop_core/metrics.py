@@ -1,0 +1,136 @@
+"""How well a basis labels cells that it has not seen."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.rows import Array
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One value for each tested cell. Types are positions."""
+
+    truth: Array
+    best: Array  # -1 for a cell without counts on the genes in use, which counts as wrong
+    in_top3: Array
+    unspecified: Array
+    own_score: Array  # on the axis of the cell's true type
+    fold: Array
+
+    def where(self, chosen: Array) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Metrics:
+    """Figures over all tested cells together. `folds` has them for each fold, and `mean` and `std` over folds."""
+
+    split: str
+    cells: int
+    top1: float
+    top3: float
+    unspecified_rate: float
+    precision_macro: float
+    recall_macro: float
+    f1_macro: float
+    precision_weighted: float
+    recall_weighted: float
+    f1_weighted: float
+    absent: dict[str, int]  # cells whose type the basis that scored them lacked; they are in no figure
+    per_type: pd.DataFrame
+    confusion: pd.DataFrame  # true x called
+    folds: pd.DataFrame
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, types: list[str], split: str, absent: dict[str, int]) -> Self:
+        folds = {
+            int(fold): _figures(outcomes.where(outcomes.fold == fold), len(types)) for fold in np.unique(outcomes.fold)
+        }
+        counts = _confusion(outcomes, len(types))
+        return cls(
+            split=split,
+            absent=absent,
+            per_type=pd.DataFrame(_per_type(counts), pd.Index(types, name="type")),
+            confusion=_confusion_frame(counts[:, :-1], types),
+            folds=pd.DataFrame.from_dict(folds, orient="index").rename_axis("fold"),
+            **_figures(outcomes, len(types)),
+        )
+
+    @property
+    def mean(self) -> pd.Series:
+        return self.folds.drop(columns="cells").mean()
+
+    @property
+    def std(self) -> pd.Series:
+        return self.folds.drop(columns="cells").std()
+
+    def to_json(self) -> dict[str, Any]:
+        counts = self.confusion.to_numpy()
+        called = np.nonzero(counts)
+        return vars(self) | {
+            "per_type": _records(self.per_type.reset_index()),
+            "confusion": np.column_stack([*called, counts[called]]).tolist(),  # [true, called, cells]
+            "folds": _records(self.folds.reset_index()),
+            "mean": _records(self.mean.to_frame().T)[0],
+            "std": _records(self.std.to_frame().T)[0],
+        }
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> Self:
+        per_type = pd.DataFrame(document["per_type"]).set_index("type").astype(float).astype({"cells": int})
+        counts = np.zeros((len(per_type), len(per_type)), np.int64)
+        for truth, called, cells in document["confusion"]:
+            counts[truth, called] = cells
+        tables = {
+            "per_type": per_type,
+            "confusion": _confusion_frame(counts, list(per_type.index)),
+            "folds": pd.DataFrame(document["folds"]).set_index("fold"),
+        }
+        return cls(**{field.name: document[field.name] for field in fields(cls)} | tables)
+
+    def __repr__(self) -> str:
+        return f"Metrics({self.split}: top-1 {self.top1:.3f}, macro-F1 {self.f1_macro:.3f}, {self.cells:,} cells)"
+
+
+def _confusion(outcomes: Outcomes, n_types: int) -> Array:
+    """With a last column for cells that got no call."""
+    width = n_types + 1
+    pairs = outcomes.truth.astype(np.int64) * width + outcomes.best % width
+    return np.bincount(pairs, minlength=n_types * width).reshape(n_types, width)
+
+
+def _confusion_frame(counts: Array, types: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(counts, pd.Index(types, name="true"), pd.Index(types, name="called"))
+
+
+def _per_type(counts: Array) -> dict[str, Array]:
+    """A type with no tested cell has no figures, and one that is never called has a precision of 0."""
+    cells, called, right = counts.sum(axis=1), counts.sum(axis=0)[:-1], np.diagonal(counts)
+    right = np.where(cells > 0, right, np.nan)
+    return {
+        "cells": cells,
+        "precision": right / np.maximum(called, 1),
+        "recall": right / np.maximum(cells, 1),
+        "f1": 2 * right / np.maximum(cells + called, 1),
+    }
+
+
+def _figures(outcomes: Outcomes, n_types: int) -> dict[str, Any]:
+    per_type = _per_type(_confusion(outcomes, n_types))
+    cells = per_type.pop("cells")
+    return {
+        "cells": len(outcomes.truth),
+        "top1": float(np.mean(outcomes.best == outcomes.truth)),
+        "top3": float(outcomes.in_top3.mean()),
+        "unspecified_rate": float(outcomes.unspecified.mean()),
+        **{f"{name}_macro": float(np.nanmean(values)) for name, values in per_type.items()},
+        **{f"{name}_weighted": float(np.nansum(values * cells) / cells.sum()) for name, values in per_type.items()},
+    }
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    rows = frame.to_dict("records")
+    return [{key: None if value != value else value for key, value in row.items()} for row in rows]

@@ -1,0 +1,95 @@
+"""Runs a pass over the cells on threads, or on any `concurrent.futures` executor, such as Dask's."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self, TypeVar
+
+from sctop_core.errors import InputError
+
+Progress = Callable[[str, float], None]
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_CLUSTER_SLOTS = 128  # an executor does not tell its size
+
+
+@cache
+def thread_count() -> int:
+    if setting := os.environ.get("SCTOP_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"SCTOP_THREADS is {setting!r}. Set it to a whole number above 0, or leave it unset.")
+        return int(setting)
+    from joblib import cpu_count  # unlike os.cpu_count, it respects affinity and container limits
+
+    return int(cpu_count())
+
+
+@cache
+def _threads() -> Executor:
+    """One pool for the process, so that concurrent requests share the cores."""
+    return ThreadPoolExecutor(thread_count(), "sctop")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_threads.cache_clear)  # threads do not survive a fork
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where tasks run, and the part of the caller's progress that they fill."""
+
+    executor: Executor | None = None
+    progress: Progress | None = None
+    stage: str = ""
+    start: float = 0.0
+    end: float = 1.0
+
+    @property
+    def slots(self) -> int:
+        return thread_count() if self.executor is None else _CLUSTER_SLOTS
+
+    @property
+    def chunks_per_task(self) -> int:
+        """A task on another machine carries the basis with it, so it should be worth the trip."""
+        return 1 if self.executor is None else 16
+
+    def during(self, stage: str, start: float, end: float) -> Self:
+        width = self.end - self.start
+        part = replace(self, stage=stage, start=self.start + start * width, end=self.start + end * width)
+        part.report(0)
+        return part
+
+    def report(self, fraction: float) -> None:
+        if self.progress:
+            self.progress(self.stage, self.start + fraction * (self.end - self.start))
+
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None = None
+    ) -> Iterator[Outcome]:
+        """Outcomes in order. Few are made ahead of the reader, so memory does not grow with the number of tasks."""
+        in_place = len(tasks) == 1 and self.executor is None
+        outcomes = map(function, tasks) if in_place else self._submit(function, tasks, most_ahead)
+        for done, outcome in enumerate(outcomes, 1):
+            self.report(done / len(tasks))
+            yield outcome
+
+    def _submit(
+        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None
+    ) -> Iterator[Outcome]:
+        executor = self.executor or _threads()
+        ahead = min(4 * self.slots, most_ahead or len(tasks))
+        pending: deque[Future[Outcome]] = deque()
+        try:
+            for task in tasks:
+                if len(pending) >= ahead:
+                    yield pending.popleft().result()
+                pending.append(executor.submit(function, task))
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()

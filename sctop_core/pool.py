@@ -1,0 +1,127 @@
+"""One pass that sums cells by group. Types, folds, clusters and ANOVA all come from these sums."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sctop_core.cells import Batch, Cells
+from sctop_core.kernels.accumulate import accumulate
+from sctop_core.kernels.rank import rank
+from sctop_core.methods import Method
+from sctop_core.parallel import Runner
+from sctop_core.rows import Array, Rows
+
+_SUMS_IN_FLIGHT_BYTES = 500_000_000
+_CELLS_PER_SUM = 100  # a task should add at least about this many cells to each of its sums, or merging dominates
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to sum. A cell's code is `fold * groups + group`."""
+
+    groups: int
+    genes: int
+    folds: int = 1
+    profiles: bool = False  # library-normalised values as well as z
+    squares: bool = False
+
+
+@dataclass
+class Sums:
+    """Leading axes are folds x groups, or just groups after `over_folds`. What the plan left out has no genes."""
+
+    cells: Array
+    z: Array
+    profiles: Array
+    squares: Array  # of z, over all groups
+
+    @classmethod
+    def zeros(cls, plan: Plan) -> "Sums":
+        shape = (plan.folds, plan.groups)
+        z, profiles = np.zeros((*shape, plan.genes)), np.zeros((*shape, plan.genes * plan.profiles))
+        return cls(np.zeros(shape, np.int64), z, profiles, np.zeros((plan.folds, plan.genes * plan.squares)))
+
+    def add(self, other: "Sums") -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine += theirs
+
+    def over_folds(self) -> "Sums":
+        return Sums(*(part.sum(axis=0) for part in vars(self).values()))
+
+    def without(self, by_fold: "Sums", fold: int) -> "Sums":
+        pairs = zip(vars(self).values(), vars(by_fold).values(), strict=True)
+        return Sums(*(total - part[fold] for total, part in pairs))
+
+    def pooled(self, method: Method, groups: Array) -> Array:
+        """The z of each of `groups`, as groups x genes."""
+        if not method.pools_profiles:
+            return self.z[groups] / self.cells[groups, None]  # type: ignore[no-any-return]
+        return z_of_profiles(self.profiles[groups])
+
+
+def z_of_profiles(profiles: Array) -> Array:
+    return rank(Rows.from_dense(profiles)).dense()
+
+
+@dataclass(frozen=True)
+class Gathered:
+    sums: Sums
+    detected: Array  # this and `total`: for each cell that has a code, in order. An empty cell is not in the sums.
+    total: Array
+
+
+def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -> Gathered:
+    """`sources` pairs cells with their codes. A cell with the code -1 is passed over."""
+    sums = Sums.zeros(plan)
+    batches = [batch for cells, codes in sources for batch in _batches(cells, codes, plan, runner)]
+    most_ahead = max(1, _SUMS_IN_FLIGHT_BYTES // (sums.z.nbytes + sums.profiles.nbytes))
+    detected, total = [], []
+    for part in runner.map(partial(_gather_batch, plan), batches, most_ahead):
+        sums.add(part.sums)
+        detected.append(part.detected)
+        total.append(part.total)
+    return Gathered(sums, np.concatenate(detected), np.concatenate(total))
+
+
+def _batches(cells: Cells, codes: Array, plan: Plan, runner: Runner) -> list[Batch]:
+    tasks = max(1, len(codes) // (_CELLS_PER_SUM * plan.folds * plan.groups))
+    if runner.executor is None:
+        tasks = -(-tasks // runner.slots) * runner.slots  # so that no thread idles in the last round
+    return cells.batches(max(runner.chunks_per_task, -(-len(cells.data.chunks()) // tasks)), codes)
+
+
+def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
+    sums, n_codes = Sums.zeros(plan), plan.folds * plan.groups
+    floors, square_floors = np.zeros(n_codes), np.zeros(plan.folds)
+    detected, total = [], []
+    for ranked, given in batch:
+        detected.append(ranked.detected[given >= 0])
+        total.append(ranked.total[given >= 0])
+        codes = np.where(ranked.detected > 0, given, -1)
+        used = codes >= 0
+        sums.cells += np.bincount(codes[used], minlength=n_codes).reshape(sums.cells.shape)
+        floors += np.bincount(codes[used], ranked.floor[used], n_codes)
+        accumulate(sums.z.reshape(n_codes, -1), ranked, ranked.lift, codes)
+        if plan.squares:
+            folds = codes // plan.groups
+            square_floors += np.bincount(folds[used], ranked.floor[used] ** 2, plan.folds)
+            accumulate(sums.squares, ranked, ranked.lift_of_square(), folds)
+        if plan.profiles:
+            shares = _library_normalised(batch.cells.data.linear(ranked.rows))
+            accumulate(sums.profiles.reshape(n_codes, -1), ranked, shares, codes)
+    sums.z += floors.reshape(plan.folds, plan.groups, 1)
+    sums.squares += square_floors[:, None]
+    return Gathered(sums, np.concatenate(detected), np.concatenate(total))
+
+
+def _library_normalised(rows: Rows) -> Array:
+    """Shares of the cell's total, in whole units of 2**-36.
+
+    Whole numbers add exactly (short of sums so large that they never tie), so the ties of a pooled profile and its
+    ranks, do not depend on the order of summing or on taking a fold away.
+    """
+    cell_of = np.repeat(np.arange(len(rows)), np.diff(rows.indptr))
+    totals = np.bincount(cell_of, rows.values, len(rows))
+    return np.ceil(rows.values * (2.0**36 / np.where(totals > 0, totals, 1))[cell_of])  # type: ignore[no-any-return]

@@ -1,0 +1,86 @@
+"""The projection onto a basis's columns: solved in float64, applied in float32."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sctop_core.axes import Axes, unit_columns
+from sctop_core.errors import RecipeError
+from sctop_core.kernels.multiply import GeneTable
+from sctop_core.kernels.rank import Ranked
+from sctop_core.rows import Array
+from sctop_core.suggest import listed
+
+# An eigenvalue of the columns' cosine matrix. Dependent columns give 1e-14 after rounding to float32, and the most
+# alike columns of real bases about 1e-4.
+_DEPENDENT = 1e-9
+
+
+class DependentTypesError(RecipeError):
+    def __init__(self, types: list[str]) -> None:
+        super().__init__(types)
+        self.types = types
+
+    def __str__(self) -> str:
+        return (
+            f"The types {listed(self.types)} are duplicates or linear combinations of each other, so no score can "
+            "tell them apart. Merge them, or drop one."
+        )
+
+
+def solve(axes: Axes, rows: Array | None = None, constant: bool = False) -> Array:
+    """eta, as types x genes, on these rows of xi. `constant` projects on [xi, 1] and discards the last coefficient."""
+    xi = (axes.xi if rows is None else axes.xi[rows]).astype(np.float64)
+    if axes.standardize:
+        xi = unit_columns(xi)
+    lengths = np.sqrt(np.einsum("gt,gt->t", xi, xi))
+    lengths[lengths == 0] = 1
+    if constant:
+        xi -= xi.mean(axis=0)
+    scale = np.outer(lengths, lengths)
+    values, vectors = np.linalg.eigh(xi.T @ xi / scale)
+    if values[0] < _DEPENDENT:
+        involved = np.linalg.norm(vectors[:, values < _DEPENDENT], axis=1) > 1e-3
+        raise DependentTypesError([axes.types[index] for index in np.flatnonzero(involved)])
+    return ((vectors / values) @ vectors.T / scale @ xi.T).astype(np.float32)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """eta, laid out for one list of genes."""
+
+    axes: Axes
+    eta: Array  # types x genes in use
+    positions: Array  # those genes among the ones that a cell is ranked over
+    table: GeneTable
+
+    @classmethod
+    def of(cls, axes: Axes, eta: Array, positions: Array, n_genes: int) -> Self:
+        # The last column, of ones, shows whether a cell has counts on the genes in use.
+        columns = np.vstack([eta, np.ones(len(positions), np.float32)]).T
+        return cls(axes, eta, positions, GeneTable.of(columns, positions, n_genes))
+
+    def scores(self, ranked: Ranked, cells: Array) -> Array:
+        """cells x types in float32, and NaN for a cell without counts on the genes in use."""
+        floor = ranked.floor[cells]
+        products = self.table.times_entries(ranked, ranked.lift, cells)
+        scores = products[:, :-1] + np.outer(floor, self.table.column_sums[:-1])
+        if self.axes.standardize:
+            lifts = self.table.times_entries(ranked, ranked.lift_of_square(), cells)[:, -1]
+            scores /= _length(len(self.positions) * floor**2 + lifts)
+        elif self.axes.method.unit_length:
+            scores /= _length(ranked.square[cells])
+        scores[products[:, -1] == 0] = np.nan
+        return scores.astype(np.float32)  # type: ignore[no-any-return]
+
+    def scaled(self, z: Array) -> Array:
+        """Dense samples x genes, cut and scaled to what eta multiplies."""
+        if self.axes.method.unit_length:
+            z = unit_columns(z.T).T
+        z = z[:, self.positions]
+        return unit_columns(z.T).T if self.axes.standardize else z
+
+
+def _length(squares: Array) -> Array:
+    return np.sqrt(np.where(squares > 0, squares, 1))[:, None]

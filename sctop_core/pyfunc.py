@@ -1,0 +1,22 @@
+"""The loader that a bundle's MLmodel names, so that `mlflow.pyfunc.load_model` works on the bundle itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sctop_core.basis import Basis, load
+
+
+@dataclass(frozen=True)
+class _Model:
+    basis: Basis
+
+    def predict(self, cells_by_genes: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """The columns of the command's CSV, one row for each cell."""
+        table = self.basis.score(cells_by_genes, **(params or {})).table()
+        return table.reset_index().set_axis(table.index.rename(None))
+
+
+def _load_pyfunc(path: str) -> _Model:
+    return _Model(load(path))

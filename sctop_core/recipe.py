@@ -1,0 +1,125 @@
+"""The whole specification of a build."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+
+from sctop_core.errors import RecipeError
+from sctop_core.limits import MAX_GENES
+from sctop_core.version import ALGORITHM_REVISION
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
+Column = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
+Panel = Annotated[list[Name], Field(min_length=1, max_length=MAX_GENES)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+class Source(Strict):
+    """How one dataset is read and labelled."""
+
+    label: Column | None = None
+    """The cell column that holds the types."""
+    group_by: Column | None = None
+    """Validation holds out whole groups of this column, such as donors: harder, and closer to real use."""
+    layer: Column | None = None
+    """The matrix to use, where the automatic choice is wrong."""
+    genome: Column | None = None
+    orientation: Column | None = None
+    label_map: dict[Name, Name | None] = {}
+    """Renames this dataset's labels. Null leaves a label out, and labels that are not named stay as they are."""
+    where: dict[Column, list[Name]] = {}
+    """Keeps the cells that have one of the values in each of these columns."""
+    orthologs: bool = False
+    """Maps a further dataset's genes between human and mouse."""
+
+    def read_options(self) -> dict[str, Any]:
+        return self.model_dump(include={"layer", "genome", "orientation"}, exclude_none=True)
+
+
+class Recipe(Source):
+    """The first dataset's settings, and those of the build as a whole."""
+
+    more: Annotated[list[Source], Field(max_length=200)] = []
+    """Further datasets. All are ranked over the genes that they share."""
+    imported: bool = False
+    """The input is a finished basis of the `sctop` package, not cells."""
+    method: Literal["mean", "sctop2", "sctop1"] = "mean"
+    min_cells: Annotated[int, Field(ge=1, le=10**9)] = 10
+    """Types with fewer cells are left out. Lower keeps rare types, with noisier columns."""
+    folds: Annotated[int, Field(ge=2, le=50)] = 5
+    """More folds train on more of the cells, and cost memory but no time."""
+    holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Validates once, on this share of the cells, instead of on folds."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    tau: float = 0.1
+    """A cell whose top score is lower is unspecified."""
+    anova: Annotated[int, Field(ge=1, le=MAX_GENES)] | None = None
+    """Keeps this many genes, by ANOVA's F. It can sharpen labels, and can discard genes that matter elsewhere."""
+    anova_percentile: Annotated[float, Field(gt=0, le=100)] | None = None
+    """Keeps this top percentage of the genes instead."""
+    standardize: bool = False
+    """Scales columns and cells to length 1 over the genes in use."""
+    keep: list[Name] | None = None
+    """Only these labels are used. `keep` and `drop` apply before `relabel`."""
+    drop: list[Name] = []
+    relabel: dict[Name, Name] = {}
+    """Label to type. Labels with one type are merged."""
+    panel: Panel | None = None
+    """Ranks the reference, and each query, over these genes alone."""
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self, *self.more]
+
+    @property
+    def selects_genes(self) -> bool:
+        return self.anova is not None or self.anova_percentile is not None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.anova is not None and self.anova_percentile is not None:
+            raise ValueError("give anova or anova_percentile, not both")
+        if not self.imported and not all(source.label for source in self.sources):
+            raise ValueError("each dataset needs a label: the cell column that holds the types")
+        if self.imported and (self.more or self.where or self.group_by or self.selects_genes or self.standardize):
+            raise ValueError("an imported basis has no cells, so it can only be cut to types or genes, and renamed")
+        return self
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse(model: type[Model], fields: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        problems = [_in_words(problem) for problem in error.errors()]
+        raise RecipeError(f"The {model.__name__.lower()} is not valid: {'; '.join(problems[:5])}.") from None
+
+
+def _in_words(problem: Mapping[str, Any]) -> str:
+    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting {field!r}"
+    return f"{field}: {problem['msg']}" if field else str(problem["msg"]).removeprefix("Value error, ")
+
+
+def parse_recipe(fields: Mapping[str, Any]) -> Recipe:
+    return parse(Recipe, fields)
+
+
+def request_key(recipe: Recipe, digests: Sequence[str | None]) -> str:
+    """Equal for requests that give the same basis. Defaults are left out, so a new setting changes no old key."""
+    fields = recipe.model_dump(mode="json", exclude_defaults=True)
+    for unordered in fields.keys() & {"keep", "drop", "panel"}:
+        fields[unordered] = sorted(set(fields[unordered]))
+    request = json.dumps([ALGORITHM_REVISION, fields, list(digests)], sort_keys=True)
+    return hashlib.sha256(request.encode()).hexdigest()

@@ -1,0 +1,46 @@
+"""Scores a query's cells, a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from sctop_core.calls import Calls
+from sctop_core.cells import Batch
+from sctop_core.errors import InputError
+from sctop_core.parallel import Runner
+from sctop_core.project import Projection
+from sctop_core.query import Query
+from sctop_core.rows import Array
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Consecutive cells."""
+
+    scores: Array
+    calls: Calls
+    thinned: Array
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        scores, thinned = np.concatenate([p.scores for p in parts]), np.concatenate([p.thinned for p in parts])
+        return cls(scores, Calls.concat([part.calls for part in parts]), thinned)
+
+
+def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
+    if not query.data.shape[0]:
+        raise InputError(f"{query.data.origin['name']} has no cells. Check how it was filtered.")
+    return runner.map(partial(_score_batch, query.projection, tau), query.cells.batches(runner.chunks_per_task))
+
+
+def _score_batch(projection: Projection, tau: float, batch: Batch) -> Scored:
+    parts = []
+    for ranked, _ in batch:
+        scores = projection.scores(ranked, np.arange(len(ranked.rows)))
+        parts.append(Scored(scores, Calls.of(scores, tau), ranked.thinned))
+    return Scored.concat(parts)

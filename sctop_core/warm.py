@@ -1,0 +1,15 @@
+"""Loads the compiled kernels ahead of their first use."""
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.building import build
+
+
+def warm_up() -> None:
+    """Builds and scores a tiny basis, which compiles the kernels or loads them from Numba's cache."""
+    genes = [f"g{number}" for number in range(100)]
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(0.2, (20, len(genes))), columns=genes).rename(index=str)
+    basis = build(counts, "type", annotations=pd.DataFrame({"type": ["a", "b"] * 10}, counts.index))
+    for dtype in (np.float32, np.float64):
+        basis.score((counts + 1).astype(dtype))  # deep enough to be thinned
