@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from sctop_core.figures.style import BLUE, INK, ORANGE, PALE, Controls, bar_chart, control_range, labels
 
 if TYPE_CHECKING:
-    from sctop_core.explain import Explanation
+    from sctop_core.explanation import Explanation
 
 _TOP_TYPES = 10
 

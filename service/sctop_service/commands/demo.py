@@ -1,0 +1,39 @@
+from typing import Any
+
+import click
+
+from sctop_client import Registry
+from sctop_client.cli.frame import emit, json_option, note, progress_bar, say
+from sctop_client.cli.tables import heading, table
+from sctop_client.cli.views import show_figures
+
+
+@click.command()
+@click.option("--serve/--no-serve", default=True, help="Serve the demo's catalogue afterwards, as it does by default.")
+@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or any free one if that is in use.")
+@json_option
+def demo(serve: bool, port: int | None, as_json: bool) -> None:
+    """Build, curate and score a pancreas basis, in a registry apart from your own."""
+    from sctop_service import serving
+    from sctop_service.demo.filling import fill
+    from sctop_service.settings import Settings, load_settings
+
+    home = load_settings().home / "demo"
+    note(f"Building the demo's registry in {home}. The first run also compiles the kernels, so it takes longer.")
+    with progress_bar() as progress, Registry(home=home, progress=progress) as registry:
+        outcome = fill(registry)
+    emit({**outcome, "home": str(home)}, as_json, _show)
+    if serve:
+        serving.serve(Settings.embedded(home), port=port, as_json=as_json)
+
+
+def _show(outcome: dict[str, Any]) -> None:
+    version, curated, query = outcome["version"], outcome["curated"], outcome["query"]
+    heading(f"{version['reference']}: {version['n_types']} types from three donors of Baron et al. 2016")
+    show_figures(version["metrics"])
+    heading(f"A fourth donor, scored with {version['reference']}")
+    table(["authors' label", "cells", "given that label"], (list(row.values()) for row in query["types"]))
+    say(f"Agreement with the authors' labels: {query['agreement']:.1%} of {query['cells']:,} cells")
+    heading(f"{curated['reference']}: the two stellate states merged")
+    say(f"top-1 {curated['top1']:.3f}, macro-F1 {curated['f1_macro']:.3f}")
+    say(f"\nTo use the command on this registry, set SCTOP_HOME to {outcome['home']}")

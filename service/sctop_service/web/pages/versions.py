@@ -1,0 +1,57 @@
+"""A version's page, its figures, and its comparison with another."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from sctop_service.api import Caller, Service
+from sctop_service.bases import catalogue, comparing, journal
+from sctop_service.bases.bundles import load_basis
+from sctop_service.bases.references import join, resolve
+from sctop_service.paging import Paging
+from sctop_service.web import links
+from sctop_service.web.rendering import redirect, render, send_figure
+
+router = APIRouter()
+
+_VERSIONS_LISTED = Paging(limit=100)
+_EVENTS_LISTED = Paging(limit=50)
+
+
+@router.get("/bases/{name}")
+def basis_page(context: Service, actor: Caller, name: str) -> Response:
+    current = catalogue.get_basis(context, actor, name).version
+    return redirect(links.version(current.reference if current else name))
+
+
+@router.get(links.VERSION)
+def version_page(request: Request, context: Service, actor: Caller, name: str, version: str) -> Response:
+    """Needs only the database. The browser asks for each figure when it comes into view."""
+    return render(
+        request,
+        "version/page.html",
+        version=catalogue.get_version(context, actor, join(name, version)),
+        versions=catalogue.list_versions(context, actor, name, _VERSIONS_LISTED, withdrawn=True),
+        events=journal.history(context, actor, _EVENTS_LISTED, name),
+    )
+
+
+@router.get(links.VERSION + "/figures/{kind}")
+def version_figure(
+    context: Service, actor: Caller, name: str, version: str, kind: Literal["confusion", "f1", "similarity"]
+) -> Response:
+    basis = load_basis(context, resolve(context, actor, join(name, version)))
+    return send_figure(getattr(basis, f"plot_{kind}")())
+
+
+@router.get("/compare")
+def compare_page(request: Request, context: Service, actor: Caller, old: str, new: str) -> Response:
+    before, after = (catalogue.get_version(context, actor, reference) for reference in (old, new))
+    return render(
+        request,
+        "compare.html",
+        old=before,
+        new=after,
+        diff=comparing.compare(context, actor, before.reference, after.reference),
+        versions=catalogue.list_versions(context, actor, after.name, _VERSIONS_LISTED, withdrawn=True),
+    )
