@@ -25,6 +25,7 @@ x-registry: &registry
     SCTOP_STORAGE_URL: s3://sctop
     SCTOP_MLFLOW_URI: http://mlflow:5000
     SCTOP_HOME: /var/lib/sctop
+    FORWARDED_ALLOW_IPS: "*"  # the proxy says that the scheme was https, and its address in here varies
   env_file: [{path: registry.env, required: false}]  # further SCTOP_ settings
   stop_grace_period: 45s  # more than twice SCTOP_SHUTDOWN_SECONDS
   depends_on:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from sctop_core.errors import InputError, UnavailableError
@@ -84,7 +85,9 @@ def open_context(settings: Settings) -> Context:
     context = Context(settings)
     try:
         upgrade_schema(context.engine, settings.home)
-    except BaseException:
+    except BaseException as error:
         context.close()
+        if isinstance(error.__cause__, DBAPIError):  # whoever starts a process may know the host and the driver's word
+            raise UnavailableError(f"{error} The driver says: {error.__cause__.orig}") from None
         raise
     return context

@@ -32,6 +32,7 @@ from sqlalchemy.types import TypeDecorator
 from sctop_core.errors import InputError, UnavailableError
 from sctop_service.settings import Settings
 
+DATABASE_FILE = "registry.db"
 # Without keepalives, a query to a host that has vanished would wait for hours.
 _POSTGRESQL_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 
@@ -60,7 +61,7 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar = {str: Text, datetime: Timestamp, dict[str, Any]: JSON(none_as_null=True)}
-    __mapper_args__: Any = {"eager_defaults": True}  # noqa: RUF012
+    __mapper_args__: Any = {"eager_defaults": True}
 
 
 def new_id() -> str:
@@ -99,7 +100,9 @@ def open_engine(settings: Settings) -> Engine:
     # Parameters would carry users' data and token hashes into logged errors.
     options = {"hide_parameters": True, "pool_size": 10, "max_overflow": 10}
     if settings.database_url is None:
-        engine = create_engine(f"sqlite:///{settings.home / 'registry.db'}", connect_args={"timeout": 60}, **options)
+        engine = create_engine(
+            URL.create("sqlite", database=str(settings.home / DATABASE_FILE)), connect_args={"timeout": 60}, **options
+        )
         event.listen(engine, "connect", _configure_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
         return engine
@@ -138,3 +141,7 @@ def database_errors() -> Iterator[None]:
         raise UnavailableError("The database cannot be reached, or is busy or full. Try again shortly.") from error
     except (exc.DataError, OverflowError, UnicodeEncodeError) as error:
         raise InputError("A number is too large, or a text has characters that cannot be stored.") from error
+    except exc.DatabaseError as error:
+        if type(error.orig) is not sqlite3.DatabaseError:
+            raise
+        raise UnavailableError(f"{DATABASE_FILE} is damaged. Restore a backup into a new SCTOP_HOME.") from error

@@ -19,6 +19,7 @@ from sctop_service.api.app import create_app
 from sctop_service.context import Context, open_context
 from sctop_service.lifetime import on_stop_signals, working
 from sctop_service.logs import configure_logs
+from sctop_service.operations.expiry import clear_scratch
 from sctop_service.settings import Settings
 
 DEFAULT_PORT = 8000
@@ -38,6 +39,7 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         context = stack.enter_context(open_context(settings))
+        clear_scratch(context)
         token = local_token(context)
         if settings.database_url is None if worker is None else worker:
             stack.enter_context(working(context))

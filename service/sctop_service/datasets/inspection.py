@@ -31,7 +31,7 @@ def inspect_dataset(context: Context, run: Run) -> dict[str, Any]:
     from sctop_core.readers import inspect
 
     with ExitStack() as stack:
-        paths = {
+        paths: dict[str, Any] = {
             role: stack.enter_context(dataset_path(context, sha256)) for role, sha256 in run.payload["files"].items()
         }
         return inspect(**paths, name=run.payload["name"], **run.payload["options"])

@@ -9,7 +9,7 @@ from sctop_service.accounts import SYSTEM
 from sctop_service.context import Context
 from sctop_service.jobs.leases import Failure, Lease
 from sctop_service.jobs.models import Job
-from sctop_service.jobs.process import OUT_OF_MEMORY
+from sctop_service.jobs.process import OUT_OF_MEMORY, PERSONAL_LOG
 from sctop_service.jobs.run import Handler, Run
 
 log = logging.getLogger(__name__)
@@ -42,5 +42,6 @@ def attempt_job(
     except Exception as error:
         log.exception("a job failed unexpectedly")
         # Another library's message may hold an address or a password, so it goes only to the log.
-        return Failure(f"The job hit an unexpected {type(error).__name__}. The log has the details.", crashed=True)
+        hint = f"The details are in the worker's log, which for local commands is {PERSONAL_LOG} under SCTOP_HOME."
+        return Failure(f"The job hit an unexpected {type(error).__name__}. {hint}", crashed=True)
     return None

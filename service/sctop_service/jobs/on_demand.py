@@ -1,17 +1,25 @@
 """A worker for the life of one command or notebook, which starts only if a job needs it."""
 
+import logging
 import threading
 import time
+from datetime import UTC, datetime
+
+from sqlalchemy import select
 
 from sctop_service.context import Context
 from sctop_service.jobs.leases import system_backlog
+from sctop_service.jobs.models import Job
 from sctop_service.jobs.worker import Worker
+
+log = logging.getLogger(__name__)
 
 
 class OnDemandWorker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._worker: Worker | None = None
+        self._since = datetime.now(UTC)
         self._starting = threading.Lock()
         context.on_enqueue = self.adopt
 
@@ -29,9 +37,16 @@ class OnDemandWorker:
             backlog = system_backlog(self._context, with_running=self._worker is not None)
             for job_id in backlog:
                 self.adopt(job_id)
-            while backlog:
+            while backlog and backlog & system_backlog(self._context, with_running=True):
                 time.sleep(0.02)
-                backlog &= system_backlog(self._context, with_running=True)
+            if self._worker:
+                self._report_lag()
         finally:
             if self._worker:
                 self._worker.stop()
+
+    def _report_lag(self) -> None:
+        ours = select(Job.error).where(Job.lane == "system", Job.error.is_not(None), Job.started_at >= self._since)
+        with self._context.reading() as session:
+            if error := session.scalar(ours):
+                log.warning("The registry has your change, but MLflow is behind. %s", error["detail"])

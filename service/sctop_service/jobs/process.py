@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
@@ -17,18 +18,25 @@ from sctop_service.jobs.leases import Failure, Lease
 from sctop_service.objects import disk_errors
 from sctop_service.settings import Settings
 
-OUT_OF_MEMORY = (
-    "The job ran out of memory. Save the data as a sparse h5ad, which is read in pieces, or use a larger worker."
-)
+PERSONAL_LOG = "jobs.log"
+_MEMORY_REMEDY = "Save the data as a sparse h5ad, which is read in pieces, or use a larger worker."
+OUT_OF_MEMORY = f"The job ran out of memory. {_MEMORY_REMEDY}"
+
+
+@dataclass(frozen=True)
+class Duty:
+    """What a slot is for."""
+
+    lane: str
+    personal: bool
+    task_modules: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Setup:
     settings: Settings
     scratch: Path
-    task_modules: tuple[str, ...]
-    niceness: int
-    logs: bool
+    duty: Duty
 
 
 @dataclass(frozen=True)
@@ -45,20 +53,22 @@ class Finished:
 class JobProcess:
     """A fresh interpreter. `multiprocessing` would import the user's script again, or fork a process with threads."""
 
-    def __init__(self, context: Context, task_modules: tuple[str, ...], *, niceness: int, logs: bool) -> None:
-        with disk_errors():
-            self._scratch = Path(tempfile.mkdtemp(dir=context.scratch_root))
+    def __init__(self, context: Context, duty: Duty) -> None:
         self._connection, theirs = Pipe()
-        with theirs:
+        # A command's terminal is no place for a job's log.
+        log_path = context.settings.home / PERSONAL_LOG
+        with disk_errors(), theirs, log_path.open("ab") if duty.personal else nullcontext() as log:
+            self._scratch = Path(tempfile.mkdtemp(dir=context.scratch_root))
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sctop_service.jobs.child", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,  # ours may carry a command's JSON
+                stderr=log,
                 env=os.environ | {"TMPDIR": str(self._scratch)},  # so that `end` removes what a killed job leaves
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C
             )
-        self._connection.send(Setup(context.settings, self._scratch, task_modules, niceness, logs))
+        self._connection.send(Setup(context.settings, self._scratch, duty))
 
     @property
     def alive(self) -> bool:
@@ -87,6 +97,6 @@ class JobProcess:
 
 def _crash(status: int) -> Failure:
     if status == -signal.SIGKILL:
-        return Failure(f"The system killed the job's process, which usually means this: {OUT_OF_MEMORY}", crashed=True)
+        return Failure(f"The job's process was killed, most likely for lack of memory. {_MEMORY_REMEDY}", crashed=True)
     cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     return Failure(f"The job's process crashed ({cause}). Its file may be damaged: export it again.", crashed=True)

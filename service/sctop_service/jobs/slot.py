@@ -9,7 +9,7 @@ from contextlib import suppress
 from sctop_core.errors import UnavailableError
 from sctop_service.context import Context
 from sctop_service.jobs.leases import Failure, Lease, give_up, renew
-from sctop_service.jobs.process import OUT_OF_MEMORY, Finished, JobProcess, Progress
+from sctop_service.jobs.process import OUT_OF_MEMORY, Duty, Finished, JobProcess, Progress
 
 log = logging.getLogger(__name__)
 
@@ -22,19 +22,25 @@ _IDLE_SECONDS = 300
 class Slot:
     """Keeps its child between jobs, since loading the libraries takes longer than most jobs do."""
 
-    def __init__(self, context: Context, task_modules: tuple[str, ...], *, niceness: int, logs: bool) -> None:
-        self._context = context
-        self._spawn = lambda: JobProcess(context, task_modules, niceness=niceness, logs=logs)
+    def __init__(self, context: Context, duty: Duty) -> None:
+        self._context, self._duty = context, duty
         self._process: JobProcess | None = None
         self._last_used = -math.inf
 
-    def run(self, lease: Lease, abandon: threading.Event) -> None:
+    def prepare(self) -> JobProcess:
         if self._process is None or not self._process.alive:
             self.close()
-            self._process = self._spawn()
+            self._process = JobProcess(self._context, self._duty)
+        self._last_used = time.monotonic()
+        return self._process
+
+    def run(self, lease: Lease, abandon: threading.Event) -> None:
         started = time.monotonic()
-        self._process.start(lease)
-        failure = self._watch(self._process, lease, abandon)
+        try:
+            failure = self._watch(self.prepare(), lease, abandon)
+        except Exception:
+            self.close()  # or its answer would be taken for the next job's
+            raise
         self._last_used = time.monotonic()
         if failure and failure.crashed:
             self.close()
@@ -58,6 +64,7 @@ class Slot:
         heartbeat = min(_HEARTBEAT_SECONDS, settings.job_lease_seconds / 4)
         started = renewed = time.monotonic()
         latest = saved = Progress("starting", 0.0)
+        process.start(lease)
         while not abandon.is_set():
             message = process.receive(_TICK_SECONDS)
             if isinstance(message, Finished):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from sctop_core.errors import UnavailableError
 from sctop_service.context import Context
 from sctop_service.jobs.leases import claim, reclaim_expired
+from sctop_service.jobs.process import Duty
 from sctop_service.jobs.slot import Slot
 from sctop_service.operations.expiry import expire
 
@@ -16,23 +17,24 @@ log = logging.getLogger(__name__)
 TASK_MODULES = tuple(f"sctop_service.{subject}.tasks" for subject in ("datasets", "bases", "mirror", "scoring"))
 _POLL_SECONDS = 0.25
 _EXPIRY_SECONDS = 600
-_LONG_JOB_NICENESS = 5
 
 
 class Worker:
-    """Has a thread for each slot. `personal` makes it one command's own: it is quiet, and of users' jobs it runs
-    only those it was given with `adopt`, since the command may end at any moment."""
+    """Has a thread for each slot.
+
+    A `personal` one belongs to a command, which may end at any moment: of users' jobs it runs only those it adopts.
+    """
 
     def __init__(self, context: Context, *, personal: bool = False, task_modules: tuple[str, ...] = TASK_MODULES):
         self._context = context
         self._adopted: frozenset[str] | None = frozenset() if personal else None
         self._adopting = threading.Lock()
         self._stopping, self._abandon = threading.Event(), threading.Event()
+        self._mirroring_ahead = threading.Event()
         self._wakers: list[threading.Event] = []
         self._threads = [threading.Thread(target=self._keep_house, daemon=True)]
         for lane in ["system", *["short", "long"] * context.settings.worker_slots]:
-            niceness = _LONG_JOB_NICENESS if lane == "long" and not personal else 0
-            slot = Slot(context, task_modules, niceness=niceness, logs=not personal)
+            slot = Slot(context, Duty(lane, personal, task_modules))
             self._wakers.append(threading.Event())
             self._threads.append(threading.Thread(target=self._serve, args=(lane, slot, self._wakers[-1]), daemon=True))
 
@@ -66,8 +68,14 @@ class Worker:
         def run_next() -> None:
             waker.clear()
             if lease := claim(self._context, lane, None if lane == "system" else self._adopted):
+                if lane == "long" and self._adopted is not None:
+                    self._mirroring_ahead.set()
                 slot.run(lease, self._abandon)
                 self._wake()  # the job may have added others, or freed their key
+            elif lane == "system" and self._mirroring_ahead.is_set():
+                # A command waits for MLflow after its build, so MLflow is loaded meanwhile.
+                self._mirroring_ahead.clear()
+                slot.prepare()
             elif not self._stopping.is_set():
                 slot.rest()
                 waker.wait(_POLL_SECONDS)

@@ -1,11 +1,13 @@
 """Backup and restore. A backup is a SQLite file and a folder of objects, whatever the registry itself runs on."""
 
 import shutil
+import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
 from sqlalchemy import select
 
 from sctop_core import bundle
@@ -13,6 +15,7 @@ from sctop_core.errors import ConflictError, InputError, NotFoundError
 from sctop_service.bases.bundles import bundle_key
 from sctop_service.bases.models import Version
 from sctop_service.context import Context, open_context
+from sctop_service.database import DATABASE_FILE
 from sctop_service.datasets.files import dataset_key, file_digest
 from sctop_service.datasets.models import Dataset
 from sctop_service.mirror.requests import request_rebuild
@@ -35,12 +38,16 @@ def back_up(context: Context, folder: Path, progress: Progress) -> Copied:
     if folder.exists() and {path.name for path in folder.glob("[!.]*")} - {_DATABASE, _OBJECTS, _PARTIAL}:
         raise ConflictError(f"{folder} holds other files than a backup's. Name a new folder, or an earlier backup.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    shutil.rmtree(folder / _PARTIAL, ignore_errors=True)
-    with _open_backup(folder, folder / _PARTIAL) as backup:
-        copy_rows(context, backup)
-        copied = _copy_objects(context, backup, backup, progress)
-    (folder / _PARTIAL / "registry.db").replace(folder / _DATABASE)
-    shutil.rmtree(folder / _PARTIAL)
+    partial = folder / _PARTIAL
+    with FileLock(folder / ".lock"):
+        shutil.rmtree(partial, ignore_errors=True)
+        with _open_backup(folder, partial) as backup:
+            copy_rows(context, backup)
+            copied = _copy_objects(context, backup, backup, progress)
+        with closing(sqlite3.connect(partial / DATABASE_FILE)) as database:
+            database.execute("PRAGMA journal_mode = DELETE")  # puts all of the write-ahead log into the one file
+        (partial / DATABASE_FILE).replace(folder / _DATABASE)
+        shutil.rmtree(partial)
     return copied
 
 
@@ -52,7 +59,7 @@ def restore(context: Context, folder: Path, progress: Progress) -> Copied:
         check_empty(session)
     with context.scratch() as home:
         # Opening migrates the database of an older release, so that happens to a copy.
-        shutil.copyfile(folder / _DATABASE, home / "registry.db")
+        shutil.copyfile(folder / _DATABASE, home / DATABASE_FILE)
         with _open_backup(folder, home) as backup:
             copied = _copy_objects(backup, context, backup, progress)
             copy_rows(backup, context)
@@ -78,9 +85,9 @@ def _copy_objects(source: Context, target: Context, rows: Context, progress: Pro
 
     for position, digest in enumerate(bundles):
         progress("copying versions", position / len(bundles))
-        if copy(manifest := f"{bundle_key(digest)}/{bundle.MANIFEST}", digest):
+        if copy(manifest := bundle_key(digest, bundle.MANIFEST), digest):
             for name, sha256 in bundle.files(b"".join(target.objects.read(manifest))).items():
-                copy(f"{bundle_key(digest)}/{name}", sha256)
+                copy(bundle_key(digest, name), sha256)
     for position, sha256 in enumerate(datasets):
         progress("copying datasets", position / len(datasets))
         copy(dataset_key(sha256), sha256)

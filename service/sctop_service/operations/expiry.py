@@ -3,6 +3,10 @@
 It deletes an object only on the word of its row, so a worker given the wrong database can destroy nothing.
 """
 
+import shutil
+import time
+from contextlib import suppress
+
 from sqlalchemy import delete, select, update
 
 from sctop_core.errors import JobError
@@ -16,11 +20,21 @@ from sctop_service.jobs.models import Job
 
 
 def expire(context: Context) -> None:
+    clear_scratch(context)
     _expire_datasets(context)
     _expire_uploads(context)
     _expire_jobs(context)
     with context.transaction() as session:
         session.execute(delete(Token).where(Token.kind != "bearer", Token.expires_at < clock()))
+
+
+def clear_scratch(context: Context) -> None:
+    """Removes the temporary folders of killed processes, once they are older than any job or upload can be."""
+    cutoff = time.time() - context.settings.job_time_limit_seconds - 86400
+    for folder in context.scratch_root.iterdir():
+        with suppress(FileNotFoundError):
+            if folder.stat().st_mtime < cutoff:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _expire_datasets(context: Context) -> None:

@@ -1,7 +1,5 @@
-"""Removes what a kill left behind: objects and scratch folders that nothing refers to."""
+"""Removes what a kill left behind: objects that nothing refers to."""
 
-import shutil
-import time
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -34,7 +32,6 @@ def collect_garbage(context: Context, *, dry_run: bool = False) -> Garbage:
         _check_same_registry(context, session)
     if not dry_run:
         expire(context)
-        _clear_scratch(context)
     garbage = Garbage()
     for folder, column in _REFERENCES.items():
         with context.reading() as session:
@@ -59,10 +56,3 @@ def _check_same_registry(context: Context, session: Session) -> None:
             "The object store has bundles, and the database knows none of them, so nothing was removed. "
             "Check that SCTOP_DATABASE_URL and SCTOP_STORAGE_URL belong to the same registry."
         )
-
-
-def _clear_scratch(context: Context) -> None:
-    cutoff = time.time() - MINIMUM_AGE.total_seconds() - context.settings.job_time_limit_seconds
-    for folder in context.scratch_root.iterdir():
-        if folder.stat().st_mtime < cutoff:
-            shutil.rmtree(folder, ignore_errors=True)

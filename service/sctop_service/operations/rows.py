@@ -46,7 +46,7 @@ def copy_rows(source: Context, target: Context) -> None:
             # In the order of their keys, since a version refers to its parent.
             rows = select(table).where(_LASTING.get(table.name, true())).order_by(*table.primary_key)
             for batch in origin.execute(rows.execution_options(yield_per=_ROWS_AT_ONCE)).mappings().partitions():
-                destination.execute(table.insert(), batch)
+                destination.execute(table.insert(), [dict(row) for row in batch])
             _continue_numbering(destination, table)
 
 

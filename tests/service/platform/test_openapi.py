@@ -27,7 +27,7 @@ def test_no_request_gives_a_server_error(api, settings, tmp_path):
             "--checks=not_a_server_error",
             "--seed=0",
         ]
-        command += [f"--header=Authorization: Bearer {api.token('admin')}", "--suppress-health-check=all"]
+        command += [f"--header=Authorization: Bearer {server.token}", "--suppress-health-check=all"]
         command += ["--phases=coverage,fuzzing", "--max-examples=100"] if LONG else ["--phases=fuzzing", "-n", "5"]
         for config in [known_names, ""] if LONG else [known_names]:
             (tmp_path / "schemathesis.toml").write_text(config)
