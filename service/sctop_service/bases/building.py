@@ -46,9 +46,7 @@ def request_derive(context: Context, actor: Actor, reference: str, request: Deri
     require(actor, Role.CURATOR)
     with context.transaction() as session:
         parent = find_version(session, actor, reference)
-        types = [entry["name"] for entry in parent.summary["types"]]
-        too_small = parent.summary["report"]["left_out"]["small_types"]
-        recipe = edit_recipe(parent.recipe, [*types, *too_small], request.edit)
+        recipe = edit_recipe(parent.summary, request.edit)
         inputs = inputs_of(parent) + [claim_input(session, actor, data) for data in request.inputs]
         name = parent.name if request.into is None else request.into
         order = BuildOrder(name=name, recipe=recipe, inputs=inputs, parent=Pinned.of(parent), request=request)

@@ -90,6 +90,7 @@ def _current_versions(actor: Actor) -> Select[Any]:
 def _conditions(search: Search) -> list[ColumnElement[bool]]:
     text: ColumnElement[str] = BasisRecord.name + " " + BasisRecord.species + " " + BasisRecord.tissue
     text += " " + BasisRecord.description + " " + BasisRecord.citation + " " + BasisRecord.license
+    conditions: list[ColumnElement[bool]]
     conditions = [text.icontains(word, autoescape=True) | has_type(word) for word in search.q.split()]
     if search.species:
         conditions.append(func.lower(BasisRecord.species) == func.lower(search.species))

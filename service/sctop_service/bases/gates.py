@@ -7,7 +7,6 @@ from statistics import fmean
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from sctop_core.suggest import listed
 from sctop_service.bases.models import Version
 from sctop_service.bases.schemas import Gate, Json, Policy
 
@@ -92,14 +91,16 @@ def _macro_f1(found: _Evidence, minimum: float) -> Gate:
 
 def _type_f1(found: _Evidence, minimum: float) -> Gate:
     low = [f"{name} ({f1:.3f})" for name, f1 in f1_by_type(found.metrics).items() if f1 < minimum]
-    message = f"F1 is under {minimum:g} for {listed(low) if low else 'no type'} ({found.title})."
+    if not found.dataset:  # another dataset may lack a type, but the version's own cells must vouch for each
+        low += [f"{entry['type']} (never tested)" for entry in found.metrics["per_type"] if entry["f1"] is None]
+    message = f"F1 is under {minimum:g} for {', '.join(low) or 'no type'} ({found.title})."
     return Gate(gate="min_type_f1", passed=not low, message=message)
 
 
 def _type_cells(version: Version, minimum: int) -> Gate:
     sizes = {entry["name"]: entry["cells"] for entry in version.summary["types"]}
     small = [f"{name} ({cells or 'unknown'})" for name, cells in sizes.items() if (cells or 0) < minimum]
-    message = f"Types with under {minimum:,} cells: {listed(small) if small else 'none'}."
+    message = f"Types with under {minimum:,} cells: {', '.join(small) or 'none'}."
     return Gate(gate="min_type_cells", passed=not small, message=message)
 
 

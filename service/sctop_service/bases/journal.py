@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from sctop_service.accounts import Actor
-from sctop_service.bases.models import BasisRecord, Event, Version
-from sctop_service.bases.references import basis_visible_to, find_basis, visible_to
+from sctop_service.accounts import Actor, Role
+from sctop_service.bases.models import Event, Version
+from sctop_service.bases.references import find_basis, visible_to
 from sctop_service.bases.schemas import EventInfo
 from sctop_service.context import Context
 from sctop_service.mirror.requests import request_mirror
@@ -34,12 +34,12 @@ def history(
     alias: str | None = None,
 ) -> Page[EventInfo]:
     """Newest first, without what concerns bases and versions that the caller may not see."""
-    its_basis = select(BasisRecord.name).where(BasisRecord.name == Event.name, basis_visible_to(actor))
-    its_version = select(Version.id).where(Version.name == Event.name, Version.number == Event.version)
-    visible = (Event.version.is_(None) & its_basis.exists()) | its_version.where(visible_to(actor)).exists()
     filters = {"name": name, "version": version, "alias": alias}
     query = select(Event).filter_by(**{column: value for column, value in filters.items() if value is not None})
+    if not actor.can(Role.CURATOR):
+        concerned = (Version.name == Event.name) & (Version.number == func.coalesce(Event.version, Version.number))
+        query = query.where(select(Version.id).where(concerned, visible_to(actor)).exists())
     with context.reading() as session:
         if name is not None:
             find_basis(session, actor, name)
-        return paginate(session, query.where(visible).order_by(Event.id.desc()), paging, EventInfo.model_validate)
+        return paginate(session, query.order_by(Event.id.desc()), paging, EventInfo.model_validate)

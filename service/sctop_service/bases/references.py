@@ -61,7 +61,7 @@ def visible_to(actor: Actor) -> ColumnElement[bool]:
     return true() if actor.can(Role.CURATOR) else Version.published_at.is_not(None)
 
 
-def basis_visible_to(actor: Actor) -> ColumnElement[bool]:
+def _basis_visible_to(actor: Actor) -> ColumnElement[bool]:
     return select(Version.id).where(Version.name == BasisRecord.name, visible_to(actor)).correlate(BasisRecord).exists()
 
 
@@ -87,10 +87,10 @@ def lock_version(session: Session, actor: Actor, reference: str) -> Version:
 
 def find_basis(session: Session, actor: Actor, name: str, *, lock: bool = False) -> BasisRecord:
     check_name(name)
-    named = select(BasisRecord).where(BasisRecord.name == name, basis_visible_to(actor))
+    named = select(BasisRecord).where(BasisRecord.name == name, _basis_visible_to(actor))
     basis = session.scalar(named.with_for_update(of=BasisRecord) if lock else named)
     if basis is None:
-        similar = get_close_matches(name, session.scalars(select(BasisRecord.name).where(basis_visible_to(actor))), 1)
+        similar = get_close_matches(name, session.scalars(select(BasisRecord.name).where(_basis_visible_to(actor))), 1)
         remedy = f"Did you mean {similar[0]!r}?" if similar else "`sctop list` shows those that there are."
         raise NotFoundError(f"There is no basis {name!r}. {remedy}")
     return basis

@@ -9,6 +9,7 @@ from sctop_service.bases import (
     aliases,
     building,
     catalogue,
+    checking,
     comparing,
     downloads,
     editing,
@@ -149,6 +150,12 @@ def verify_version(
 ) -> JobInfo:
     """The job fails with `bad-bundle` if a stored byte has changed, or if a rebuild gives other arrays."""
     return verification.request_verify(context, actor, reference, request or schemas.VerifyRequest())
+
+
+@router.post(f"{_VERSION}/check", status_code=202)
+def check_genes(context: Service, actor: Caller, reference: Reference, request: schemas.CheckRequest) -> JobInfo:
+    """The job's result is each type's accuracy on just these genes, measured on the version's reference cells."""
+    return checking.request_check(context, actor, reference, request)
 
 
 @router.get(f"{_VERSION}/gates")

@@ -9,8 +9,11 @@ from sctop_core.edit import Edit
 from sctop_core.recipe import Recipe, Source
 
 # PostgreSQL stores no NUL, and other control characters would act on a terminal.
-Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\P{Cc}*$")]
-Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000, pattern=r"^[\P{Cc}\t\r\n]*$")]
+_ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f]*$"
+_LINES = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$"
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=_ONE_LINE)]
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000, pattern=_LINES)]
 Reason = Annotated[Prose, StringConstraints(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 State = Literal["draft", "published", "withdrawn"]
@@ -127,7 +130,7 @@ class DiffRequest(Request):
 
 class VerifyRequest(Request):
     rebuild: bool = Field(False, description="Also repeat the build and compare the arrays")
-    tolerance: float = Field(1e-6, ge=0, allow_inf_nan=False)
+    tolerance: float = Field(1e-4, ge=0, allow_inf_nan=False, description="As a share of an array's largest value")
 
 
 class CheckRequest(Request):

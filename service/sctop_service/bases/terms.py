@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from zlib import crc32
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, false, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -22,7 +22,8 @@ def type_terms(types: list[Json]) -> str:
 
 def has_type(text: str) -> ColumnElement[bool]:
     """Matches from the start of a word, so that "T cell" does not find mast cells."""
-    return Version.type_terms.contains(_words(text), autoescape=True)
+    words = _words(text)
+    return Version.type_terms.contains(words, autoescape=True) if words.strip() else false()
 
 
 def _words(text: str) -> str:

@@ -61,8 +61,8 @@ def _order_cross(version: Version, request: CrossValidation) -> _CrossOrder:
     require_cells(version, "cross-validated")
     changes = request.model_dump(exclude={"kind"}, exclude_none=True)
     fields = version.recipe.model_dump() | ({"holdout": None} if request.folds else {}) | changes
-    if request.group_by:
-        fields["more"] = [source | {"group_by": source["group_by"] or request.group_by} for source in fields["more"]]
+    more = version.recipe.more
+    fields["more"] = [source.model_dump() | {"group_by": source.group_by or request.group_by} for source in more]
     return _CrossOrder(version=Pinned.of(version), recipe=parse_recipe(fields), inputs=inputs_of(version))
 
 
@@ -87,15 +87,12 @@ def validate_cross(context: Context, run: Run) -> Json:
 
 
 def validate_external(context: Context, run: Run) -> Json:
-    from sctop_core import read
-
     order = _ExternalOrder.model_validate(run.payload)
     source, file = order.source, order.input.data
-    with open_inputs(context, [order.input]) as (opened,):
-        data = read(opened.data, annotations=opened.annotations, name=opened.name, **source.read_options())
-        metrics = load_basis(context, order.version).validate(
-            data, label=source.label, label_map=source.label_map, orthologs=source.orthologs, progress=run.progress
-        )
+    options = source.model_dump(include={"label", "label_map", "orthologs"}) | source.read_options()
+    with open_inputs(context, [order.input]) as (opened,), context.executor() as executor:
+        options |= {"annotations": opened.annotations, "name": file.name, "executor": executor}
+        metrics = load_basis(context, order.version).validate(opened.data, progress=run.progress, **options)
     validation = Validation(kind="external", dataset_name=file.name, dataset_sha256=file.sha256)
     validation.settings, validation.metrics = source.model_dump(exclude_defaults=True), metrics.to_json()
     return _attach(run, order.version, validation)

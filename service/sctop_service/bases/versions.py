@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
@@ -60,7 +60,7 @@ def apply_recipe(
         return build_recipe(recipe, opened, provenance=provenance, progress=run.progress, executor=executor)
 
 
-def _same_request(order: BuildOrder) -> Select[tuple[Version]]:
+def _same_request(order: BuildOrder) -> Select[Any]:
     return select(Version).filter_by(name=order.name, request_key=order.key)
 
 

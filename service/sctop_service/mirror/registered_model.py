@@ -40,8 +40,8 @@ class RegisteredModel:
             raise self._out_of_step()
 
     def register(self, version: Version, source: str, run_id: str) -> None:
-        tags = {"sctop.state": version.state, "sctop.notice": version.notice, "sctop.override": version.override}
-        tags = {key: value for key, value in tags.items() if value} | {"sctop.digest": version.digest}
+        fields = ("digest", "state", "notice", "override")
+        tags = {f"sctop.{field}": value for field in fields if (value := getattr(version, field))}
         entry = self._versions.get(version.number)
         if entry is None:
             entry = self._client.create_model_version(self._name, source, run_id, tags, description=version.reason)

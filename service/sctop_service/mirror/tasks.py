@@ -41,7 +41,7 @@ def mirror(context: Context, run: Run) -> Json:
 
 def _summary(context: Context, version_id: int) -> Json:
     with context.reading() as session:
-        return session.scalars(select(Version.summary).filter_by(id=version_id)).one()
+        return session.get_one(Version, version_id).summary
 
 
 HANDLERS: dict[str, Handler] = {"mirror": mirror}
