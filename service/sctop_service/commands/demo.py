@@ -16,9 +16,12 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     """Build, curate and score a pancreas basis, in a registry apart from your own."""
     from sctop_service import serving
     from sctop_service.demo.filling import fill
+    from sctop_service.objects import disk_errors
     from sctop_service.settings import Settings, load_settings
 
     home = load_settings().home / "demo"
+    with disk_errors():
+        home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may become the user's own, private registry
     note(f"Building the demo's registry in {home}. The first run also compiles the kernels, so it takes longer.")
     with progress_bar() as progress, Registry(home=home, progress=progress) as registry:
         outcome = fill(registry)
