@@ -63,9 +63,9 @@ def anova_f(sums: Sums) -> Array:
     explained = np.einsum("tg,tg,t->g", z, z, 1 / cells)
     between = (explained - z.sum(axis=0) ** 2 / cells.sum()) / max(len(cells) - 1, 1)
     within = (sums.squares - explained) / max(cells.sum() - len(cells), 1)
-    return np.maximum(between, 0) / np.maximum(within, 1e-12)  # type: ignore[no-any-return]
+    return np.maximum(between, 0) / np.maximum(within, 1e-12)
 
 
 def unit_columns(matrix: Array) -> Array:
     lengths = np.linalg.norm(matrix, axis=0)
-    return matrix / np.where(lengths > 0, lengths, 1)  # type: ignore[no-any-return]
+    return matrix / np.where(lengths > 0, lengths, 1)

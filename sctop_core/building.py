@@ -88,6 +88,7 @@ def _fit_cells(recipe: Recipe, inputs: Sequence[Input], runner: Runner) -> Fitte
         axes=axes,
         eta=eta,
         types=describe_types(summed.cells[has_counts], recipe, datasets),
+        labels=dict(sorted(labelled[["label", "type"]].drop_duplicates().itertuples(index=False))),
         datasets=origins,
         left_out=asdict(left_out),
         metrics=metrics,

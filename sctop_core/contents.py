@@ -27,6 +27,7 @@ class Fitted:
     axes: Axes
     eta: Array
     types: list[dict[str, Any]]
+    labels: dict[str, str]  # the type of each label that the recipe keeps, those of small types too
     datasets: list[dict[str, Any]]
     left_out: dict[str, Any]
     metrics: Metrics | None = None
@@ -39,6 +40,7 @@ def pack(fitted: Fitted, recipe: dict[str, Any], provenance: dict[str, Any]) -> 
     xi = fitted.axes.xi.astype(np.float64)
     overlap = xi.T @ xi / len(xi)
     report = {
+        "labels": fitted.labels,
         "left_out": fitted.left_out,
         "notes": [note for dataset in fitted.datasets for note in dataset["notes"]],
         "advice": advise(fitted.types, cosines(overlap), fitted.metrics),
@@ -75,7 +77,7 @@ def read_array(bundle: Bundle, name: str) -> Array:
 
 def cosines(overlap: Array) -> Array:
     lengths = np.sqrt(np.diag(overlap))
-    return overlap / np.outer(lengths, lengths)  # type: ignore[no-any-return]
+    return overlap / np.outer(lengths, lengths)
 
 
 def _npy(array: Array) -> bytes:

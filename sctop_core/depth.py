@@ -45,7 +45,7 @@ def thin_deep_samples(ranked: Ranked, depth: Depth, in_reference: Array, linear:
     reference with a short gene list, every ordinary cell would otherwise seem deep.
     """
     limit = 2 * depth.genes_p99
-    for cell in np.flatnonzero(ranked.detected > limit):
+    for cell in np.flatnonzero(ranked.detected > limit).tolist():
         sample = ranked.rows.slice(cell, cell + 1)
         positions = in_reference[sample.indices]
         if np.count_nonzero(sample.values[positions >= 0]) <= limit:

@@ -1,7 +1,7 @@
 """Curation as a change to a recipe, so that a derived version takes the one build path."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from sctop_core.errors import RecipeError
@@ -25,24 +25,23 @@ class Edit(Strict):
     add: list[Source] = []
 
 
-def edit_recipe(recipe: Recipe, types: Collection[str], edit: Edit) -> Recipe:
-    """`types` are the parent's, with those that were left out for being small: they can still be merged."""
+def edit_recipe(parent: Mapping[str, Any], edit: Edit) -> Recipe:
+    """Takes the parent's `summary()`. Types that it left out for being small can still be merged."""
+    recipe, type_of = parse_recipe(parent["recipe"]), parent["report"]["labels"]
+    types = set(type_of.values())
     moves = [*edit.rename.items(), *((old, new) for new, olds in edit.merge.items() for old in dict.fromkeys(olds))]
     require_known([*dict(moves), *edit.drop, *(edit.keep or [])], types, "type", RecipeError)
-    dropped = {*edit.drop, *(set(types) - set(edit.keep) if edit.keep is not None else [])}
-    _refuse_ambiguity(moves, edit, set(types) - dropped)
+    dropped = {*edit.drop, *(types - set(edit.keep) if edit.keep is not None else [])}
+    _refuse_ambiguity(moves, edit, types - dropped)
 
-    def labels_of(name: str) -> list[str]:
-        merged = [label for label, target in recipe.relabel.items() if target == name]
-        return merged if name in recipe.relabel else [*merged, name]
-
-    relabel = recipe.relabel | {label: new for old, new in moves for label in labels_of(old)}
+    new_name = dict(moves)
+    relabel = {label: new_name.get(name, name) for label, name in type_of.items() if name not in dropped}
     fields = recipe.model_dump()
     for source in [fields, *fields["more"]]:
         source["where"] |= edit.where
     fields["more"] += [source.model_dump() for source in edit.add]
-    fields["relabel"] = relabel
-    fields["drop"] = sorted({*recipe.drop, *(label for name in dropped for label in labels_of(name))})
+    fields["relabel"] = {label: name for label, name in relabel.items() if label != name}
+    fields["drop"] = sorted({*recipe.drop, *(label for label, name in type_of.items() if name in dropped)})
     fields["panel"] = edit.panel or recipe.panel
     if edit.settings.keys() & {"anova", "anova_percentile"}:
         fields |= {"anova": None, "anova_percentile": None}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.errors import InputError
-from sctop_core.explanation import REMAINDER, Explanation
+from sctop_core.explanation import REMAINDER, Explanation, find_row
 from sctop_core.genes import GeneList
 from sctop_core.groups import pooled_z
 from sctop_core.parallel import Runner
@@ -72,15 +72,10 @@ def marker_ranks(basis: "Basis", type_name: str, markers: Iterable[str]) -> pd.D
 
 
 def _cell(query: Query, cell: str | int) -> tuple[str, Array, Array]:
-    ids = query.data.cells
-    rows = np.flatnonzero(ids == cell) if isinstance(cell, str) else np.arange(len(ids))[cell : (cell + 1) or None]
-    if not len(rows):
-        raise InputError(f"There is no cell {cell!r}. The query has {len(ids):,}, such as {ids[0]!r}.")
-    if len(rows) > 1:
-        raise InputError(f"{len(rows)} cells have the id {cell!r}. Give the row number of one, such as {rows[0]}.")
-    ranked = query.cells.rank(query.cells.rows(int(rows[0]), int(rows[0]) + 1))
+    row = find_row(query.data.cells, cell)
+    ranked = query.cells.rank(query.cells.rows(row, row + 1))
     detected = ranked.rows.to_csr().toarray()[0, query.projection.positions] > 0
-    return f"cell {ids[rows[0]]}", query.projection.scaled(ranked.dense())[0], detected.astype(np.float64)
+    return f"cell {query.data.cells[row]}", query.projection.scaled(ranked.dense())[0], detected.astype(np.float64)
 
 
 def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
@@ -101,7 +96,7 @@ def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
 
 def _eta_of(basis: "Basis", type_name: str) -> Array:
     require_known([type_name], basis.types, "type")
-    return basis.stored_eta[basis.types.index(type_name)].astype(np.float64)  # type: ignore[no-any-return]
+    return basis.stored_eta[basis.types.index(type_name)].astype(np.float64)
 
 
 def _names(genes: GeneList, positions: Array) -> list[str]:

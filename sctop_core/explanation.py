@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+
+from sctop_core.errors import InputError
 
 REMAINDER = "(all other genes)"
 
@@ -40,3 +43,13 @@ class Explanation:
     def __repr__(self) -> str:
         versus = f" rather than {self.versus}" if self.versus else ""
         return f"{self.subject} as {self.type}{versus}: {self.score:.3f} ({self.reference})\n{self.table.round(5)}"
+
+
+def find_row(ids: pd.Index, cell: str | int) -> int:
+    """The row of a cell that is given by its id or its row number."""
+    rows = np.flatnonzero(ids == cell) if isinstance(cell, str) else np.arange(len(ids))[cell : (cell + 1) or None]
+    if not len(rows):
+        raise InputError(f"There is no cell {cell!r}. The query's {len(ids):,} ids begin {ids[:3].tolist()}.")
+    if len(rows) > 1:
+        raise InputError(f"{len(rows)} cells have the id {cell!r}. Give the row number of one, such as {rows[0]}.")
+    return int(rows[0])

@@ -33,7 +33,7 @@ def split_cells(ids: Array, types: Array, groups: Array | None, recipe: Recipe) 
 
 
 def shuffle_keys(names: Array, seed: int) -> Array:
-    return pd.util.hash_array(np.asarray(names, object), hash_key=f"{seed:016x}", categorize=False)  # type: ignore[no-any-return]
+    return pd.util.hash_array(np.asarray(names, object), hash_key=f"{seed:016x}", categorize=False)
 
 
 def _stratified(ids: Array, types: Array, recipe: Recipe) -> Array:
@@ -44,7 +44,7 @@ def _stratified(ids: Array, types: Array, recipe: Recipe) -> Array:
     place[order] = np.arange(len(ids)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     if recipe.holdout:
         held_out = np.clip(np.round(sizes * recipe.holdout), 1, np.maximum(sizes - 1, 1))
-        return (place >= held_out[types]).astype(np.int64)  # type: ignore[no-any-return]
+        return (place >= held_out[types]).astype(np.int64)
     return place % recipe.folds
 
 
@@ -62,4 +62,4 @@ def _grouped(groups: Array, column: str, recipe: Recipe) -> Array:
         for group in order:
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]
-    return fold_of[codes]  # type: ignore[no-any-return]
+    return fold_of[codes]

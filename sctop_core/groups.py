@@ -39,7 +39,8 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         here[part.calls.best < 0] = -1
         members, scores = here[here >= 0], part.scores[here >= 0].astype(np.float64)
         np.add.at(labels, (members, np.where(part.calls.status == OK, part.calls.best, -1)[here >= 0]), 1)
-        np.add.at(moments, (slice(None), members), np.stack([scores, scores**2]))
+        np.add.at(moments[0], members, scores)
+        np.add.at(moments[1], members, scores**2)
         thinned.append(here[(here >= 0) & part.thinned])
     if (codes < 0).all():
         raise InputError(f"No cell has both a value in {by!r} and counts on the basis's genes. Choose another column.")

@@ -24,7 +24,9 @@ def import_basis(recipe: Recipe, given: Input) -> Fitted:
     foreign = read_basis(given.data, given.annotations, name=name)
     method = METHODS[recipe.method if METHODS[recipe.method].pools_profiles else foreign.method]
     left_out = LeftOut()
-    types = _kept_types(recipe, list(foreign.xi.columns), foreign.cells, left_out)
+    labels = curated_types(recipe, list(foreign.xi.columns), set(foreign.xi.columns))
+    left_out.dropped_types = {label: foreign.cells.get(label, 0) for label in foreign.xi if label not in labels}
+    types = _without_small_types(dict(labels), foreign.cells, recipe, left_out)
 
     # After the types were chosen: a gene may be missing from just one type that is not wanted.
     xi = foreign.xi[list(types)].to_numpy(np.float64)
@@ -48,12 +50,12 @@ def import_basis(recipe: Recipe, given: Input) -> Fitted:
         for kept, size in zip(axes.types, sizes, strict=True)
     ]
     origin = given.described({"name": name, "format": f"{foreign.method} basis", "notes": []})
-    return Fitted(genes.take(rows), axes, solve(axes), described, [origin], asdict(left_out))
+    return Fitted(genes.take(rows), axes, solve(axes), described, labels, [origin], asdict(left_out))
 
 
-def _kept_types(recipe: Recipe, labels: list[str], cells: dict[str, int], left_out: LeftOut) -> dict[str, str]:
-    types = curated_types(recipe, labels, set(labels))
-    left_out.dropped_types = {label: cells.get(label, 0) for label in labels if label not in types}
+def _without_small_types(
+    types: dict[str, str], cells: dict[str, int], recipe: Recipe, left_out: LeftOut
+) -> dict[str, str]:
     small = [label for label in types if cells.get(label, recipe.min_cells) < recipe.min_cells]
     left_out.small_types = {types.pop(label): cells[label] for label in small}
     for merged, count in Counter(types.values()).items():

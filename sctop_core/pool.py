@@ -57,7 +57,7 @@ class Sums:
     def pooled(self, method: Method, groups: Array) -> Array:
         """The z of each of `groups`, as groups x genes."""
         if not method.pools_profiles:
-            return self.z[groups] / self.cells[groups, None]  # type: ignore[no-any-return]
+            return self.z[groups] / self.cells[groups, None]
         return z_of_profiles(self.profiles[groups])
 
 
@@ -117,11 +117,11 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
 
 
 def _library_normalised(rows: Rows) -> Array:
-    """Shares of the cell's total, in whole units of 2**-36.
+    """Shares of the cell's total, in whole units of 2**-44.
 
     Whole numbers add exactly (short of sums so large that they never tie), so the ties of a pooled profile and its
     ranks, do not depend on the order of summing or on taking a fold away.
     """
     cell_of = np.repeat(np.arange(len(rows)), np.diff(rows.indptr))
     totals = np.bincount(cell_of, rows.values, len(rows))
-    return np.ceil(rows.values * (2.0**36 / np.where(totals > 0, totals, 1))[cell_of])  # type: ignore[no-any-return]
+    return np.ceil(rows.values * np.ceil(2.0**44 / np.where(totals > 0, totals, 1))[cell_of])

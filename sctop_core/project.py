@@ -43,7 +43,7 @@ def solve(axes: Axes, rows: Array | None = None, constant: bool = False) -> Arra
     if values[0] < _DEPENDENT:
         involved = np.linalg.norm(vectors[:, values < _DEPENDENT], axis=1) > 1e-3
         raise DependentTypesError([axes.types[index] for index in np.flatnonzero(involved)])
-    return ((vectors / values) @ vectors.T / scale @ xi.T).astype(np.float32)  # type: ignore[no-any-return]
+    return ((vectors / values) @ vectors.T / scale @ xi.T).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Projection:
         elif self.axes.method.unit_length:
             scores /= _length(ranked.square[cells])
         scores[products[:, -1] == 0] = np.nan
-        return scores.astype(np.float32)  # type: ignore[no-any-return]
+        return scores.astype(np.float32)
 
     def scaled(self, z: Array) -> Array:
         """Dense samples x genes, cut and scaled to what eta multiplies."""

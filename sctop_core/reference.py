@@ -66,7 +66,7 @@ def labelled_cells(recipe: Recipe, datasets: Sequence[Dataset], left_out: LeftOu
 def curated_types(recipe: Recipe, labels: list[str], known: set[str]) -> dict[str, str]:
     """The type of each label that the recipe keeps."""
     named = [*(recipe.keep or []), *recipe.drop, *recipe.relabel]
-    require_known(named, known | set(recipe.relabel.values()), "label", RecipeError)
+    require_known(named, known, "label", RecipeError)
     kept = set(labels if recipe.keep is None else recipe.keep) - set(recipe.drop)
     return {label: recipe.relabel.get(label, label) for label in labels if label in kept}
 
@@ -153,4 +153,4 @@ def _groups(source: Source, data: Dataset) -> Array:
     if source.group_by is None:
         return np.full(data.shape[0], data.origin["name"], object)
     groups = data.labels(source.group_by)
-    return np.array([*groups.categories, _NO_GROUP], object)[groups.codes]  # type: ignore[no-any-return]
+    return np.array([*groups.categories, _NO_GROUP], object)[groups.codes]

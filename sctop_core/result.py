@@ -11,7 +11,7 @@ import pandas as pd
 from sctop_core.about import About, combined
 from sctop_core.controls import percentiles
 from sctop_core.errors import InputError
-from sctop_core.explanation import Explanation
+from sctop_core.explanation import Explanation, find_row
 from sctop_core.readers import Dataset
 from sctop_core.readers.labels import as_labels
 from sctop_core.rows import Array, Rows
@@ -120,10 +120,8 @@ class Result:
         """The highest scores of one cell or group, given by its id or row number."""
         from sctop_core import figures
 
-        rows = self.scores.loc[self.scores.index == name] if isinstance(name, str) else self.scores.iloc[name:][:1]
-        if len(rows) != 1:
-            raise InputError(f"{len(rows)} rows are called {name!r}. Give one's id, such as {self.scores.index[0]!r}.")
-        return figures.top_types(rows.iloc[0], self.about["controls"], str(rows.index[0]), caption=self._caption)
+        scores = self.scores.iloc[find_row(self.scores.index, name)]
+        return figures.top_types(scores, self.about["controls"], str(scores.name), caption=self._caption)
 
     def values_of(self, name: str) -> pd.Series:
         """A value for each row: a column of the calls or of the query, or a gene's expression."""

@@ -65,7 +65,7 @@ def true_types(query: Query, label: str, label_map: Mapping[str, str | None]) ->
     types, labels = query.projection.axes.types, query.data.labels(label)
     require_known(filter(None, label_map.values()), types, "type")
     names = [label_map.get(name, name) for name in labels.categories]
-    position = {name: index for index, name in enumerate(types)}
+    position: dict[str | None, int] = {name: index for index, name in enumerate(types)}
     truth = np.array([*(position.get(name, -1) for name in names), -1])[labels.codes]
     if (truth < 0).all():
         raise InputError(

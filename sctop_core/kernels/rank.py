@@ -126,7 +126,7 @@ def _rank(
         z0 = z_table[below + 1]
         row_total, row_square = 0.0, below * z0 * z0
         for slot in _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys):
-            ties = _take_tally(tallies, np.int64(slot))
+            ties = _take_tally(tallies, int(slot))
             z = z_table[2 * below + ties + 1]
             slot_lift[slot] = z - z0
             row_total += ties * np.float64(key_values[slot])

@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sctop_core
+from sctop_core.errors import BundleError
+
+
+def test_a_saved_basis_is_the_same_basis(basis, query, tmp_path):
+    digest = basis.save(tmp_path / "bundle")
+    loaded = sctop_core.load(tmp_path / "bundle", f"sha256:{digest}")
+    assert loaded.summary() == basis.summary()
+    assert loaded.save(tmp_path / "again") == digest
+    pd.testing.assert_frame_equal(loaded.score(query).table(), basis.score(query).table(), check_exact=True)
+
+
+def test_one_flipped_byte_in_any_file_is_caught(basis, tmp_path):
+    digest = basis.save(tmp_path)
+    rng = np.random.default_rng(0)
+    for path in list(tmp_path.iterdir()):
+        whole = path.read_bytes()
+        damaged = bytearray(whole)
+        damaged[rng.integers(len(whole))] ^= 1
+        path.write_bytes(damaged)
+        with pytest.raises(BundleError, match=f"{path.name} does not match"):
+            sctop_core.load(tmp_path, digest)
+        path.unlink()
+        with pytest.raises(BundleError, match="not a whole bundle"):
+            sctop_core.load(tmp_path, digest)
+        path.write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"), [({"format_version": 99}, "Upgrade"), ({"files": {"../outside": "0" * 64}}, "damaged")]
+)
+def test_a_foreign_manifest_is_refused(basis, tmp_path, change, words):
+    basis.save(tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    with pytest.raises(BundleError, match=words):
+        sctop_core.load(tmp_path)
+
+
+def test_saving_never_overwrites_another_bundle(basis, query, tmp_path):
+    basis.save(tmp_path)
+    with pytest.raises(BundleError, match="another bundle"):
+        sctop_core.build(query, label="cell_type").save(tmp_path)
+    assert sctop_core.load(tmp_path).digest == basis.save(tmp_path)
+
+
+def test_the_public_names():
+    public = "Basis Dataset Explanation Metrics Result SctopError __version__ build inspect load read warm_up"
+    assert sctop_core.__all__ == public.split()
+    assert all(getattr(sctop_core, name) for name in sctop_core.__all__)
+
+
+def test_results_need_no_heavy_library():
+    program = "import sys, sctop_core as s; s.Result, s.Metrics, s.Explanation, s.read; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "pandas" in loaded
+    assert not {"numba", "scipy", "h5py", "anndata", "pydantic", "plotly"} & set(loaded)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from sctop_core.errors import ReadError
+from sctop_core.kernels.draw import DRAWS, draw
+from sctop_core.kernels.multiply import GeneTable
+from sctop_core.kernels.rank import rank
+from sctop_core.rows import Rows
+from tests.core.naive import z_scores
+
+VALUES = {
+    "counts": lambda rng, shape: rng.geometric(0.5, shape),
+    "deep counts": lambda rng, shape: np.ceil(rng.lognormal(3, 3, shape)),
+    "beyond float32": lambda rng, shape: 2**24 + rng.integers(0, 4, shape),
+    "log": lambda rng, shape: np.log1p(rng.geometric(0.3, shape) * 1.37).astype(np.float32),
+    "some whole": lambda rng, shape: rng.integers(1, 9, shape) / 2,
+    "distinct": lambda rng, shape: rng.lognormal(0, 8, shape).astype(np.float32),
+    "nearly tied": lambda rng, shape: 1 + rng.integers(0, 200, shape) * 1e-13,
+}
+
+
+@st.composite
+def matrices(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    shape = (draw(st.integers(1, 6)), draw(st.sampled_from([1, 2, 17, 300, 3000])))
+    density = rng.choice([0, 0.01, 0.3, 1], (shape[0], 1))
+    return VALUES[draw(st.sampled_from(list(VALUES)))](rng, shape) * (rng.random(shape) < density)
+
+
+@given(matrices())
+def test_ranks_equal_the_dense_formula(matrix):
+    ranked, z = rank(Rows.from_dense(matrix)), z_scores(matrix)
+    np.testing.assert_allclose(ranked.dense(), z, atol=1e-6)
+    np.testing.assert_allclose(ranked.square, (z**2).sum(axis=1), atol=1e-8)
+    np.testing.assert_allclose(ranked.total, matrix.sum(axis=1, dtype=float))
+    np.testing.assert_array_equal(ranked.detected, (matrix > 0).sum(axis=1))
+
+
+@given(st.integers(0, 2**32), st.booleans())
+def test_stored_zeros_order_and_repeats_change_nothing(seed, repeats):
+    rng = np.random.default_rng(seed)
+    indices = np.concatenate([rng.choice(60, 40, replace=repeats) for _ in range(5)])
+    values = rng.choice([0.0, -0.0, 1, 1, 2, 7], len(indices))
+    untidy = sparse.csr_matrix((values, indices, np.arange(6) * 40), shape=(5, 60))
+    before = untidy.data.copy(), untidy.indices.copy()
+    np.testing.assert_allclose(rank(Rows.from_csr(untidy)).dense(), z_scores(untidy), atol=1e-6)
+    np.testing.assert_array_equal((untidy.data, untidy.indices), before)
+
+
+@given(matrices(), st.sampled_from([1, 15, 16, 17, 50]))
+def test_the_product_equals_the_dense_one(matrix, width):
+    rng = np.random.default_rng(width)
+    genes = rng.permutation(matrix.shape[1])[: 1 + matrix.shape[1] // 2]
+    weights, ranked = rng.normal(size=(len(genes), width)), rank(Rows.from_dense(matrix))
+    cells = rng.permutation(len(matrix))
+    product = GeneTable.of(weights, genes, matrix.shape[1]).times_entries(ranked, ranked.lift, cells)
+    lifts = ranked.dense() - ranked.floor[:, None]
+    np.testing.assert_allclose(product, lifts[cells][:, genes] @ weights, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("value", "words"), [(-1, "negative"), (np.nan, "NaN"), (np.inf, "infinite")])
+def test_values_without_a_rank_are_refused(value, words, dtype):
+    with pytest.raises(ReadError, match=words):
+        rank(Rows.from_dense(np.array([[1, 2, 0], [3, value, 1]], dtype)))
+
+
+@pytest.mark.parametrize("indices", [[0, 1, 5], [5, 1, 0], [-1, 0, 1], [0, 1, -7], [0, 1, 2**32 + 2]])
+def test_indices_out_of_range_are_refused(indices):
+    narrowest = np.int32 if max(indices) < 2**31 else np.int64
+    with pytest.raises(ReadError, match="out of range"):
+        rank(Rows.of(np.array([0, 3]), np.array(indices, narrowest), np.ones(3), 5))
+
+
+@pytest.mark.parametrize("indptr", [[0, 2, 1, 3], [1, 3], [0, 9], []])
+def test_broken_row_pointers_are_refused(indptr):
+    with pytest.raises(ReadError, match="row pointers"):
+        Rows.of(np.array(indptr, int), np.arange(3), np.ones(3), 5)
+
+
+def test_draws_are_multinomial():
+    values = np.random.default_rng(0).lognormal(0, 1, 500)
+    counts, expected = draw(values, 20_000), 20_000 * values / values.sum()
+    assert (counts.sum(axis=1) == 20_000).all()
+    chi_square_per_gene = ((counts - expected) ** 2 / expected).sum() / (DRAWS * 499)
+    assert chi_square_per_gene == pytest.approx(1, abs=0.06)
