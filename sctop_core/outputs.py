@@ -23,6 +23,7 @@ About = Callable[[], Json]  # asked after the last part, when a stream's is comp
 # A spreadsheet runs text that starts like this, quoted or not. A signed number is harmless.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+\-]\d+(\.\d+)?$"
+_NEEDS_QUOTES = r'[",;\t\r\n]'  # some spreadsheets also split at semicolons and tabs
 _ROW_GROUP_SCORES = 4_000_000
 
 
@@ -133,9 +134,18 @@ def write_csv(parts: Iterable["Result"], about: About, path: Path) -> None:
 
     with pa.OSFile(str(path), "wb") as file:
         for position, table in enumerate(map(_as_arrow, parts)):
-            columns = [_as_text(column) if column.type == pa.string() else column for column in table.columns]
-            options = csv.WriteOptions(include_header=position == 0)
-            csv.write_csv(pa.table(columns, table.column_names), file, options)
+            for at, column in enumerate(table.columns):
+                if _has_text(column, _FORMULA):
+                    texts = [text and spreadsheet_text(text) for text in column.to_pylist()]
+                    table = table.set_column(at, table.field(at), pa.array(texts, pa.string()))
+            # Arrow quotes all text or none, and shell tools read it best with none.
+            header, body = (
+                "needed" if any(_has_text(column, _NEEDS_QUOTES) for column in columns) else "none"
+                for columns in ([pa.array(table.column_names)], table.columns)
+            )
+            csv.write_csv(
+                table, file, csv.WriteOptions(include_header=position == 0, quoting_header=header, quoting_style=body)
+            )
 
 
 def write_parquet(parts: Iterable["Result"], about: About, path: Path) -> None:
@@ -166,7 +176,7 @@ def write_h5ad(parts: Iterable["Result"], about: About, path: Path) -> None:
     from sctop_core.result import obs_columns, uns_entry
 
     with h5py.File(path, "w") as file:
-        calls = []
+        calls: list[pd.DataFrame] = []
         for part in parts:
             n_cells, n_types = part.scores.shape
             if not calls:
@@ -204,10 +214,10 @@ def _as_arrow(part: "Result") -> Any:
     )
 
 
-def _as_text(column: Any) -> Any:
+def _has_text(column: Any, pattern: str) -> bool:
     import pyarrow as pa
     from pyarrow import compute
 
-    if not compute.any(compute.match_substring_regex(column, _FORMULA)).as_py():
-        return column
-    return pa.array([text and spreadsheet_text(text) for text in column.to_pylist()], pa.string())
+    return column.type == pa.string() and bool(
+        compute.any(compute.match_substring_regex(column.unique(), pattern)).as_py()
+    )

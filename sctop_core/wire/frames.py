@@ -135,6 +135,6 @@ def decode_table(frame: Frame, index: pd.Index) -> pd.DataFrame:
         if "values" in description:
             column = pd.Categorical.from_codes(column, parse_json(frame.arrays[description["values"]].read().tobytes()))
             if not description.get("categorical"):
-                column = np.asarray(column, dtype=object)
+                column = pd.Series(np.array([*column.categories, None], object)[column.codes], index, object)
         columns[str(description["name"])] = column
     return pd.DataFrame(columns, index=index)

@@ -69,5 +69,4 @@ def _decode_part(frame: Frame, about: Json) -> Result:
 
 
 def _with_nulls(values: Array) -> list[object]:
-    listed: list[object] = np.where(pd.isna(values), np.array(None), values).tolist()
-    return listed
+    return np.where(pd.isna(values), np.array(None), values).tolist()

@@ -180,7 +180,7 @@ def test_a_token_works_until_it_is_revoked(sctop, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("build fails atlas.h5ad --label celltype", "cell_type"),
+        ("build fails atlas.h5ad --label kind", "cell_type"),
         ("build fails atlas.h5ad", "--label"),
         ("build fails missing.h5ad --label cell_type", "missing.h5ad"),
         ("build Fails atlas.h5ad --label cell_type", "lower-case"),

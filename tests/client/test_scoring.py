@@ -11,8 +11,8 @@ from sctop_core import errors
 
 
 def assert_same(result, expected):
-    pd.testing.assert_frame_equal(result.scores, expected.scores, atol=1e-6)
-    pd.testing.assert_frame_equal(result.calls, expected.calls, atol=1e-6)
+    pd.testing.assert_frame_equal(result.scores, expected.scores, check_index_type=False, atol=1e-6)
+    pd.testing.assert_frame_equal(result.calls, expected.calls, check_index_type=False, atol=1e-6)
     assert {**result.about, "provenance": None} == {**expected.about, "provenance": None}
 
 

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -12,8 +12,6 @@ from sctop_core.errors import ReadError, SctopError
 from sctop_core.readers import read
 from sctop_core.rows import Rows
 from sctop_core.wire.queries import encode_block, encode_head, query_from_lists, read_query, write_query
-
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
 
 def cells(values, **columns):
@@ -32,7 +30,6 @@ def dense(data, start=0, stop=None):
     return data.rows(start, data.shape[0] if stop is None else stop).to_csr().toarray()
 
 
-@quick
 @given(
     seed=st.integers(0, 10**6),
     largest=st.sampled_from([1, 2**16 - 1, 2**16, 0.1, 2.0**24 + 1, 1e300]),
@@ -79,7 +76,6 @@ def test_a_saved_query_reads_as_its_source_did(tmp_path):
     np.testing.assert_array_equal(dense(pickle.loads(pickle.dumps(arrived))), dense(sent))
 
 
-@quick
 @given(st.data())
 def test_damaged_bytes_are_refused_or_read_but_never_crash(drawn):
     content = bytearray(encoded(cells(np.eye(3), kind=["a", "b", "a"]), 20))

@@ -62,7 +62,7 @@ class Cache:
         return self._root / "bundles" / digest
 
     def _resolve(self, reference: Reference) -> Json:
-        version: Json = self._connect().get(f"{reference.path}/files")["version"]
+        version = self._connect().resolve(reference)
         if not version["digest"].startswith(reference.digest_prefix):
             raise BundleError(f"The registry answered {reference} with the digest {version['digest']}. Tell its admin.")
         self._remember(Reference.parse(version["reference"]), version)
@@ -84,8 +84,7 @@ class Cache:
             except (OSError, ValueError):
                 continue
             if checksum == _checksum(text) and json.loads(text)["digest"].startswith(reference.digest_prefix):
-                version: Json = json.loads(text)
-                return version
+                return json.loads(text)
         return None
 
     def _remember(self, reference: Reference, version: Json) -> None:

@@ -14,7 +14,7 @@ import httpx
 
 from sctop_client.config import Target
 from sctop_client.payloads import Json, Progress, given
-from sctop_client.references import item_path
+from sctop_client.references import Reference, item_path
 from sctop_core.errors import InputError, LimitError, SctopError, UnavailableError, error_class
 from sctop_core.version import __version__
 
@@ -66,6 +66,12 @@ class Connection:
             yield from page["items"]
             offset = page["next_offset"]
 
+    def pin(self, reference: Reference) -> Reference:
+        return reference if reference.is_pinned else Reference.parse(self.resolve(reference)["reference"])
+
+    def resolve(self, reference: Reference) -> Json:
+        return self.get(f"{reference.path}/files")["version"]
+
     def download(self, path: str, destination: Path, **params: Any) -> None:
         def save(response: httpx.Response) -> None:
             with destination.open("wb") as file:
@@ -75,8 +81,7 @@ class Connection:
 
     def run(self, path: str, body: Json, *, repeatable: bool = True) -> Json:
         """Starts a job, and returns its result."""
-        result: Json = self.wait(self.send("POST", path, body, repeatable=repeatable))["result"]
-        return result
+        return self.wait(self.send("POST", path, body, repeatable=repeatable))["result"]
 
     def wait(self, job: Json) -> Json:
         """The job once it has succeeded. An interruption cancels it."""
@@ -154,6 +159,5 @@ class Connection:
 
 def _embedded_transport(home: Path) -> httpx.BaseTransport:
     for entry in entry_points(group="sctop.transports", name="embedded"):
-        transport: httpx.BaseTransport = entry.load()(home)
-        return transport
+        return entry.load()(home)
     raise InputError("No registry is set. Set SCTOP_URL and SCTOP_TOKEN: only sctop-registry has an embedded one.")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 Json = dict[str, Any]
 Progress = Callable[[str, float], None]
@@ -23,5 +23,9 @@ def split(fields: Json, names: Iterable[str]) -> tuple[Json, Json]:
     return given(named), {name: value for name, value in fields.items() if name not in named}
 
 
-def is_location(data: object) -> bool:
+def is_location(data: object) -> TypeGuard[Location]:
     return isinstance(data, str | os.PathLike)
+
+
+def is_in_bucket(data: object) -> bool:
+    return isinstance(data, str) and data.startswith("s3://")

@@ -1,9 +1,8 @@
 """`Registry`: everything that a registry does, as methods. What describes a version comes back as the API's JSON."""
 
-import builtins
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 from threading import Lock
@@ -11,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sctop_client.cache import Cache
 from sctop_client.config import Target, require_local
-from sctop_client.payloads import METADATA, READ_OPTIONS, Json, Location, Progress, given, is_location, split
+from sctop_client.payloads import METADATA, READ_OPTIONS, Json, Location, Progress, given, split
 from sctop_client.references import Reference, alias_path, basis_path, item_path
-from sctop_client.uploads import upload, upload_table
+from sctop_client.uploads import describe_genes, upload, upload_table
 from sctop_core.errors import GateError
 from sctop_core.outputs import check_output, written_atomically
 
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("sctop_client")
 
-Listing = builtins.list[Json]
+Listing = list[Json]
 
 
 class Registry:
@@ -99,17 +98,16 @@ class Registry:
         return self._remote(reference, query, options).explain(**question)
 
     def top_genes(self, reference: str, type: str, top: int = 20) -> Listing:
-        return builtins.list(self._api.get(f"{Reference.parse(reference).path}/top-genes", type=type, top=top))
+        return self._api.get(f"{Reference.parse(reference).path}/top-genes", type=type, top=top)
 
     def marker_ranks(self, reference: str, type: str, genes: Sequence[str]) -> Listing:
         path = f"{Reference.parse(reference).path}/marker-ranks"
-        return builtins.list(self._api.get(path, type=type, gene=builtins.list(genes)))
+        return self._api.get(path, type=type, gene=[*genes])
 
-    def check(self, reference: str, genes: Location | Sequence[str], *, orthologs: bool = False) -> Json:
+    def check(self, reference: str, genes: Location | Iterable[str], *, orthologs: bool = False) -> Json:
         """The accuracy to expect on just these genes: names, a gene list's file, or a data file."""
         path = f"{Reference.parse(reference).path}/check"
-        source = {"dataset": self.upload(genes)["id"]} if is_location(genes) else {"genes": [*genes]}  # type: ignore[misc]
-        return self._api.run(path, {**source, "orthologs": orthologs})
+        return self._api.run(path, {**describe_genes(self._api, genes), "orthologs": orthologs})
 
     def pull(self, reference: str, *, offline: bool = False) -> "Basis":
         """The version, from a verified local cache. A pinned one that is cached needs no registry.
@@ -150,7 +148,7 @@ class Registry:
         return [*self._api.pages("/bases", q=text, **filters)]
 
     def basis(self, name: str) -> Json:
-        return dict(self._api.get(basis_path(name)))
+        return self._api.get(basis_path(name))
 
     def versions(self, name: str, *, withdrawn: bool = False) -> Listing:
         return [*self._api.pages(f"{basis_path(name)}/versions", withdrawn=withdrawn)]
@@ -195,7 +193,7 @@ class Registry:
         `fields` are `merge`, `rename`, `drop`, `keep`, `panel`, `where`, `settings`, `into`, and those of `build` that
         are not the recipe's. Each of `add` is a further dataset, as in `build`'s `more`.
         """
-        path = f"{Reference.parse(reference, 'latest').path}/derive"
+        path = f"{self._pin(reference, 'latest').path}/derive"
         request, edit = _new_version({**fields, "reason": reason})
         inputs, sources = self._inputs(add)
         return self._made(self._api.run(path, {**request, "edit": {**given(edit), "add": sources}, "inputs": inputs}))
@@ -213,7 +211,7 @@ class Registry:
     def diff(self, old: str, new: str, *, on: Any = None, **options: Any) -> Json:
         """What changed between two versions, and with `on` which of those cells change label."""
         if on is None:
-            return dict(self._api.get("/diff", old=old, new=new))
+            return self._api.get("/diff", old=old, new=new)
         dataset = self.upload(on, columns=[], **split(options, READ_OPTIONS)[0])
         return self._api.run("/diff", {"old": old, "new": new, "on": {"dataset": dataset["id"], **given(options)}})
 
@@ -225,35 +223,33 @@ class Registry:
     # Release
 
     def edit(self, name: str, **metadata: str | None) -> Json:
-        return dict(self._api.send("PATCH", basis_path(name), given(metadata)))
+        return self._api.send("PATCH", basis_path(name), given(metadata))
 
     def set_policy(self, name: str, **gates: float | bool | None) -> Json:
         """Changes the gates that are named. None turns one off."""
-        return dict(self._api.send("PATCH", f"{basis_path(name)}/policy", gates))
+        return self._api.send("PATCH", f"{basis_path(name)}/policy", gates)
 
     def gates(self, reference: str) -> Listing:
-        return builtins.list(self._api.get(f"{Reference.parse(reference, 'latest').path}/gates"))
+        return self._api.get(f"{Reference.parse(reference, 'latest').path}/gates")
 
     def publish(self, reference: str, *, override: str | None = None) -> Json:
         """A bare name is its newest version. `override` is the reason to publish one that fails a gate."""
-        path = f"{Reference.parse(reference, 'latest').path}/publish"
-        return dict(self._api.send("POST", path, {"override": override}))
+        path = f"{self._pin(reference, 'latest').path}/publish"
+        return self._api.send("POST", path, {"override": override})
 
     def withdraw(self, reference: str, reason: str) -> Json:
-        # A moving reference means another version once this one is withdrawn, so a retry would withdraw that too.
-        pinned = Reference.parse(self.show(reference)["reference"])
-        version: Json = self._api.send("POST", f"{pinned.path}/withdraw", {"reason": reason})
+        version = self._api.send("POST", f"{self._pin(reference).path}/withdraw", {"reason": reason})
         self._cache.refresh(version)
         return version
 
     def alias(self, name: str, alias: str, version: int | str, *, expect: int | None = None, reason: str = "") -> Json:
         """Moves an alias. With `expect`, only if it is at that version now, or unset for 0."""
         move = {"version": version, "expect": expect, "reason": reason}
-        return dict(self._api.send("PUT", alias_path(name, alias), move, repeatable=False))
+        return self._api.send("PUT", alias_path(name, alias), move, repeatable=False)
 
     def roll_back_alias(self, name: str, alias: str, *, expect: int | None = None, reason: str = "") -> Json:
         change = {"expect": expect, "reason": reason}
-        return dict(self._api.send("POST", f"{alias_path(name, alias)}/rollback", change, repeatable=False))
+        return self._api.send("POST", f"{alias_path(name, alias)}/rollback", change, repeatable=False)
 
     def remove_alias(self, name: str, alias: str, *, expect: int | None = None, reason: str = "") -> None:
         change = given({"expect": expect, "reason": reason})
@@ -265,19 +261,23 @@ class Registry:
         return [*islice(self._api.pages("/jobs", state=state, everyone=everyone), limit)]
 
     def job(self, job_id: str) -> Json:
-        return dict(self._api.get(item_path("jobs", job_id)))
+        return self._api.get(item_path("jobs", job_id))
 
     def cancel(self, job_id: str) -> Json:
-        return dict(self._api.send("POST", item_path("jobs", job_id) + "/cancel"))
+        return self._api.send("POST", item_path("jobs", job_id) + "/cancel")
 
     def tokens(self) -> Listing:
         return [*self._api.pages("/tokens")]
 
     def create_token(self, name: str, *, days: float | None = None, user: str | None = None) -> Json:
-        return dict(self._api.send("POST", "/tokens", {"name": name, "days": days, "user": user}, repeatable=False))
+        return self._api.send("POST", "/tokens", {"name": name, "days": days, "user": user}, repeatable=False)
 
     def revoke_token(self, token_id: str) -> None:
         self._api.send("DELETE", item_path("tokens", token_id))
+
+    def _pin(self, reference: str, default: str = "published") -> Reference:
+        """By the time that a request is retried, a moving reference can mean another version."""
+        return self._api.pin(Reference.parse(reference, default))
 
     def _remote(self, reference: str, query: Any, options: Json) -> "RemoteQuery":
         from sctop_client.remote import RemoteQuery

@@ -59,7 +59,7 @@ class RemoteQuery:
     def save(self, output: Location) -> Json:
         """Has the server write the file, so that no library for its format is needed here."""
         inputs = [self._query, self._reading.get("annotations"), self._options.get("controls")]
-        destination = Destination.choose(output, filter(is_location, inputs))
+        destination = Destination.choose(output, [file for file in inputs if is_location(file)])
         job = self._run_job()
 
         def download(path: Path) -> Json:
@@ -105,9 +105,7 @@ class RemoteQuery:
         ]
         if len(ranges) == 1:
             return self._score_range(*ranges[0])
-        if not self._reference.is_pinned:  # or an alias that moved meanwhile would mix two versions in one result
-            version = self._connection.get(f"{self._reference.path}/files")["version"]
-            self._reference = Reference.parse(version["reference"])
+        self._reference = self._connection.pin(self._reference)  # or a moved alias could mix two versions
         parts: list[Result] = []
         with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
             for (_, stop), scored in zip(ranges, pool.map(lambda rows: self._score_range(*rows), ranges), strict=True):

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from sctop_client.payloads import Json, is_location
+from sctop_client.config import can_score_locally
+from sctop_client.payloads import Json, is_in_bucket, is_location
 from sctop_core.errors import ReadError
 
 if TYPE_CHECKING:
@@ -19,11 +20,11 @@ _BLOCK_BYTES = 2**20
 
 def upload(connection: "Connection", data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Json:
     """Takes a file, a folder, an s3:// address, or cells in memory with `columns` (by default all of them)."""
-    if isinstance(data, str) and data.startswith("s3://"):
+    if is_in_bucket(data):
         return connection.run("/datasets/imports", {"url": data})
     with TemporaryDirectory(prefix="sctop-") as scratch:
         if is_location(data):
-            return _send(connection, _as_one_file(Path(data).expanduser(), Path(scratch)))
+            return _send(connection, _as_one_file(Path(data).expanduser().absolute(), Path(scratch)))
         from sctop_core.readers import read
         from sctop_core.wire.queries import write_query
 
@@ -40,8 +41,23 @@ def upload_table(connection: "Connection", table: Any) -> str | None:
         path = table if is_location(table) else Path(scratch, "annotations.csv")
         if not is_location(table):
             table.to_csv(path)
-        dataset_id: str = upload(connection, path)["id"]
-        return dataset_id
+        return upload(connection, path)["id"]
+
+
+def describe_genes(connection: "Connection", genes: Any) -> Json:
+    """Of a file that can be read here, only the genes are sent: its cells may be many, and private."""
+    if not is_location(genes):
+        return {"genes": list(genes)}
+    if is_in_bucket(genes) or not can_score_locally():
+        return {"dataset": upload(connection, genes)["id"]}
+    from sctop_core.genes.names import STABLE_ID
+    from sctop_core.readers import read_gene_list
+
+    listed = read_gene_list(genes)
+    known = zip(listed.names, listed.stated_ids, listed.symbols, strict=True)
+    return {
+        "genes": [f"{gene} {symbol}" if STABLE_ID.fullmatch(gene) else symbol or name for name, gene, symbol in known]
+    }
 
 
 def _as_one_file(path: Path, scratch: Path) -> Path:
@@ -81,8 +97,7 @@ def _send(connection: "Connection", path: Path) -> Json:
                 content=partial(_blocks, connection, "uploading", path, start, stop),
                 headers={"Content-Length": str(stop - start)},
             )
-    dataset: Json = state["dataset"] or connection.wait(state["job"])["result"]
-    return dataset
+    return state["dataset"] or connection.wait(state["job"])["result"]
 
 
 def _blocks(connection: "Connection", stage: str, path: Path, start: int, stop: int) -> Iterator[bytes]:

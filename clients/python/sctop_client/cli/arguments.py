@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sctop_client.config import can_score_locally
 from sctop_client.edits import parse_pair
-from sctop_client.payloads import READ_OPTIONS, Json
+from sctop_client.payloads import READ_OPTIONS, Json, is_in_bucket
 from sctop_core.errors import InputError
 
 _PER_FILE = ("label", "label_map", "group_by", "annotations", *READ_OPTIONS)
@@ -63,7 +63,7 @@ def input_files(query: str | None, options: Json) -> list[str]:
 def works_locally(file: str | None, remote: bool, offline: bool) -> bool:
     if offline and remote:
         raise InputError("--offline and --remote exclude each other. Leave one out.")
-    return offline or (not remote and can_score_locally() and not (file or "").startswith("s3://"))
+    return offline or (not remote and can_score_locally() and not is_in_bucket(file))
 
 
 def read_genes(path: str) -> list[str]:

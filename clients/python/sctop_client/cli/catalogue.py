@@ -81,7 +81,7 @@ def _show_bases(bases: list[Json]) -> None:
         draft = " (draft)" if version.get("state") == "draft" else ""
         description = " ".join(basis["description"].split())
         return [
-            version.get("reference", basis["name"]) + draft,
+            f"{version.get('reference', basis['name'])}{draft}",
             " ".join(filter(None, [basis["species"], basis["tissue"]])),
             *(version.get(key) for key in ("n_types", "n_cells", "f1_macro")),
             ", ".join(f"{alias}={number}" for alias, number in basis["aliases"].items()),

@@ -64,4 +64,4 @@ def _show_summary(summary: Json) -> None:
         counts.append((f"({len(others)} other types)", sum(others)))
     counts += [(f"({status})", count) for status, count in summary["statuses"].items() if status != "ok"]
     say()
-    table(["label", things.split()[0], "share"], ([label, count, f"{count / total:6.1%}"] for label, count in counts))
+    table(["label", things.split()[0], " share"], ([label, count, f"{count / total:6.1%}"] for label, count in counts))
