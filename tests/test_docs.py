@@ -1,0 +1,51 @@
+"""Runs each page's examples in order, as a reader would, in an empty folder with an empty registry."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import anndata
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"(<!-- not run -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    return [(language, code) for not_run, language, code in EXAMPLE.findall(page.read_text()) if not not_run]
+
+
+@pytest.fixture(scope="module")
+def example_files(shared_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    baron = anndata.read_h5ad(shared_data / "labelled" / "pancreas_baron2016_human.h5ad")
+    is_query = baron.obs["donor"] == "human4"
+    baron[~is_query].copy().write_h5ad(folder / "atlas.h5ad")
+    baron[is_query].copy().write_h5ad(folder / "query.h5ad")
+    return [*folder.iterdir(), *shared_data.glob("labelled/*.h5ad")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, example_files, tmp_path):
+    for file in example_files:
+        (tmp_path / file.name).symlink_to(file)
+    shell = "__import__('subprocess').run(['bash', '-euc', {!r}], check=True)"
+    program = [code if language == "python" else shell.format(code) for language, code in examples(page)]
+    (tmp_path / "page.py").write_text("\n".join(program))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "SCTOP_HOME": str(tmp_path / "home")}
+    run = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
