@@ -30,6 +30,17 @@ def _notes(about: About) -> Iterator[str]:
             f"little as {min(report['predictivity'].values()):.0%} of a type's predictivity. `sctop check` measures "
             "the accuracy to expect on them."
         )
+    if totals["novel"] > max(totals["ok"], 1):
+        yield (
+            f"This basis does not suit the query: {totals['novel'] + totals['unspecified']:,} of {totals['rows']:,} "
+            f"{rows} fit none of its types. Check the tissue and species, or use a basis with the missing types."
+        )
+    if about["provenance"]["method"] == "mean" and totals["shallow"] > totals["rows"] / 2:
+        yield (
+            f"The query is much shallower than the reference: {totals['shallow']:,} of {totals['rows']:,} {rows} "
+            "detect under half as many genes. Labels by the method `mean` suffer from that. Use a version built with "
+            "--method weighted."
+        )
     if totals["empty"]:
         yield f"{totals['empty']:,} of {totals['rows']:,} {rows} have no counts on the basis's genes, and no scores."
     if about["thinned"]:

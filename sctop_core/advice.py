@@ -17,13 +17,16 @@ _OFTEN = 0.15  # of a type's held-out cells
 _FEW_CELLS = 3  # fewer mistakes than this are chance
 _INFLATED = 100  # a variance inflation factor: the type's scores are ten times as noisy as on an axis of its own
 _MOST_PAIRS = 10
+_CLEAR_GAIN = 0.02  # in macro-F1
 
 
-def advise(types: list[dict[str, Any]], cosines: Array, metrics: Metrics | None) -> list[Advice]:
+def advise(
+    types: list[dict[str, Any]], cosines: Array, metrics: Metrics | None, gain_of_weighted: float
+) -> list[Advice]:
     names = [described["name"] for described in types]
     advice = [*_same_but_for_case(names)]
     if metrics:
-        advice += [*_confused(metrics), *_absorbing(metrics)]
+        advice += [*_better_method(gain_of_weighted), *_confused(metrics), *_absorbing(metrics)]
     return [*advice, *_collinear(names, cosines, can_merge=metrics is not None), *_thinly_supported(types)]
 
 
@@ -40,6 +43,12 @@ def _same_but_for_case(names: list[str]) -> Iterator[Advice]:
         if len(same) > 1:
             found = _advice("case", same, f"{listed(same)} differ only in letter case.", merge=True)
             yield found | {"edit": {"merge": {same[0]: same}}}
+
+
+def _better_method(gain: float) -> Iterator[Advice]:
+    if gain >= _CLEAR_GAIN:
+        message = f"The method `weighted` would label these cells better: held-out macro-F1 rises by about {gain:.2f}."
+        yield {"kind": "method", "types": [], "message": message, "edit": {"settings": {"method": "weighted"}}}
 
 
 def _confused(metrics: Metrics) -> Iterator[Advice]:

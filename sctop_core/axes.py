@@ -10,6 +10,7 @@ from sctop_core.errors import RecipeError
 from sctop_core.methods import METHODS, Method
 from sctop_core.pool import Sums
 from sctop_core.rows import Array
+from sctop_core.weighting import Weighting
 
 if TYPE_CHECKING:
     from sctop_core.recipe import Recipe
@@ -22,6 +23,8 @@ class Axes:
     used: Array  # those genes' positions among the reference's genes
     method: Method
     standardize: bool
+    weighting: Weighting | None = None  # for a calibrated method
+    layer: Array | None = None  # for `weighted`: from the weighting's coefficients to scores
 
 
 def fewest_genes(n_types: int) -> int:
@@ -29,7 +32,7 @@ def fewest_genes(n_types: int) -> int:
     return max(50, 2 * n_types)
 
 
-def fit(sums: Sums, types: list[str], recipe: "Recipe") -> Axes:
+def fit(sums: Sums, types: list[str], recipe: "Recipe", shallowing: Array) -> Axes:
     """Types without cells, as in a fold whose held-out donor had them all, are left out."""
     present = np.flatnonzero(sums.cells)
     method = METHODS[recipe.method]
@@ -45,7 +48,9 @@ def fit(sums: Sums, types: list[str], recipe: "Recipe") -> Axes:
     require_enough_genes(len(used), len(types))
     if recipe.standardize:
         xi = unit_columns(xi)
-    return Axes([types[index] for index in present], xi.astype(np.float32), used, method, recipe.standardize)
+    weighting = Weighting.fit(sums, shallowing).take(used) if method.calibrated else None
+    names = [types[index] for index in present]
+    return Axes(names, xi.astype(np.float32), used, method, recipe.standardize, weighting)
 
 
 def require_enough_genes(n_genes: int, n_types: int) -> None:
@@ -58,12 +63,9 @@ def require_enough_genes(n_genes: int, n_types: int) -> None:
 
 def anova_f(sums: Sums) -> Array:
     """One-way ANOVA of each gene's z across the types."""
-    present = sums.cells > 0
-    cells, z = sums.cells[present], sums.z[present]
-    explained = np.einsum("tg,tg,t->g", z, z, 1 / cells)
-    between = (explained - z.sum(axis=0) ** 2 / cells.sum()) / max(len(cells) - 1, 1)
-    within = (sums.squares - explained) / max(cells.sum() - len(cells), 1)
-    return np.maximum(between, 0) / np.maximum(within, 1e-12)
+    between = sums.explained_squares() - sums.z.sum(axis=0) ** 2 / sums.cells.sum()
+    between = np.maximum(between, 0) / max(np.count_nonzero(sums.cells) - 1, 1)
+    return between / np.maximum(sums.within_variance(), 1e-12)
 
 
 def unit_columns(matrix: Array) -> Array:

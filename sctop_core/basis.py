@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from sctop_core import explain
-from sctop_core.axes import Axes
 from sctop_core.bundle import Bundle
-from sctop_core.contents import cosines, read_array, read_json
+from sctop_core.calibration import Calibration
+from sctop_core.contents import cosines, read_array, read_axes, read_json
 from sctop_core.controls import Controls
 from sctop_core.depth import Depth
 from sctop_core.errors import InputError
 from sctop_core.explanation import Explanation
 from sctop_core.genes import GENE_TABLES, GeneList
-from sctop_core.methods import METHODS
 from sctop_core.metrics import Metrics
 from sctop_core.parallel import Progress, Runner
 from sctop_core.query import Query, align
@@ -52,8 +51,9 @@ class Basis:
         self.types: list[str] = [kind["name"] for kind in self._types]
         self.ontology_ids = {kind["name"]: kind["ontology_id"] for kind in self._types if kind["ontology_id"]}
         self.gene_list = GeneList.from_json(read_json(bundle, "genes.json"))
-        xi, used = read_array(bundle, "xi"), read_array(bundle, "used")
-        self.axes = Axes(self.types, xi, used, METHODS[self.method], self._recipe["standardize"])
+        self.axes = read_axes(bundle, self.types, self._recipe)
+        self.calibration = Calibration.from_json(document["calibration"]) if document["calibration"] else None
+        self.detection = read_array(bundle, "detection") if self.calibration else None
         self.stored_eta = read_array(bundle, "eta")
         self.alignment = lru_cache(_CACHED_GENE_LISTS)(partial(align, self))
         self.name: str | None = None

@@ -16,6 +16,7 @@ class Cells:
     data: Dataset
     genes: Array | None = None  # rank over these of the dataset's genes, in this order; None for all
     thin_to: tuple[Depth, Array] | None = None  # the reference's depth, and each gene's position in the reference
+    sampled: Array | None = None  # rows, in rising order, that `gather` also returns whole
 
     @property
     def n_genes(self) -> int:

@@ -3,7 +3,7 @@
 import io
 import json
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ import numpy as np
 from sctop_core.advice import advise
 from sctop_core.axes import Axes
 from sctop_core.bundle import Bundle
+from sctop_core.calibration import Calibration
 from sctop_core.controls import Controls
 from sctop_core.depth import Depth
 from sctop_core.errors import BundleError
 from sctop_core.genes import GeneList
+from sctop_core.methods import METHODS
 from sctop_core.metrics import Metrics
 from sctop_core.rows import Array
+from sctop_core.weighting import Weighting
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Fitted:
     controls: Controls = field(default_factory=dict)
     depth: Depth | None = None
     f_values: Array | None = None
+    calibration: Calibration | None = None
+    detection: Array | None = None  # the share of cells that detect each gene; stored with a calibration
+    gain_of_weighted: float = 0
 
 
 def pack(fitted: Fitted, recipe: dict[str, Any], provenance: dict[str, Any]) -> Bundle:
@@ -43,17 +49,25 @@ def pack(fitted: Fitted, recipe: dict[str, Any], provenance: dict[str, Any]) -> 
         "labels": fitted.labels,
         "left_out": fitted.left_out,
         "notes": [note for dataset in fitted.datasets for note in dataset["notes"]],
-        "advice": advise(fitted.types, cosines(overlap), fitted.metrics),
+        "advice": advise(fitted.types, cosines(overlap), fitted.metrics, fitted.gain_of_weighted),
     }
-    depth = asdict(fitted.depth) if fitted.depth else None
+    basis = {
+        "types": fitted.types,
+        "depth": asdict(fitted.depth) if fitted.depth else None,
+        "controls": fitted.controls,
+        "calibration": fitted.calibration.to_json() if fitted.calibration else None,
+        "report": report,
+    }
     loader = {"loader_module": "sctop_core.pyfunc", "python_version": platform.python_version()}
     documents = {
-        "basis.json": {"types": fitted.types, "depth": depth, "controls": fitted.controls, "report": report},
+        "basis.json": basis,
         "genes.json": fitted.genes.to_json(),
         "metrics.json": fitted.metrics.to_json() if fitted.metrics else None,
         "MLmodel": {"flavors": {"python_function": loader}},  # JSON is YAML too
     }
     arrays = {"xi": fitted.axes.xi, "eta": fitted.eta, "A": overlap, "used": fitted.axes.used, "F": fitted.f_values}
+    if weighting := fitted.axes.weighting:
+        arrays |= {"weighting": np.array(astuple(weighting)), "layer": fitted.axes.layer, "detection": fitted.detection}
     contents = {name: json.dumps(document, allow_nan=False).encode() for name, document in documents.items()}
     contents |= {f"{name}.npy": _npy(array) for name, array in arrays.items() if array is not None}
     return Bundle.of(contents, recipe, provenance)
@@ -73,6 +87,14 @@ def read_array(bundle: Bundle, name: str) -> Array:
         raise BundleError(f"The bundle's {name}.npy is missing or is not an array. Build the basis again.") from error
     array.flags.writeable = False
     return array
+
+
+def read_axes(bundle: Bundle, types: list[str], recipe: dict[str, Any]) -> Axes:
+    method = METHODS[recipe["method"]]
+    weighting = Weighting(*read_array(bundle, "weighting")) if method.calibrated else None
+    layer = read_array(bundle, "layer") if method.weighs_genes else None
+    xi, used = read_array(bundle, "xi"), read_array(bundle, "used")
+    return Axes(types, xi, used, method, recipe["standardize"], weighting, layer)
 
 
 def cosines(overlap: Array) -> Array:

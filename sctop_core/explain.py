@@ -91,7 +91,8 @@ def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
             here[members[found.sum(axis=1) == 0]] = -1  # as when groups are scored
     if not detections.any():
         return f"{column} {value}", detections, detections
-    return f"{column} {value}", pooled_z(query, codes, 1, Runner())[0], detections / (codes == 0).sum()
+    z = query.projection.scaled(pooled_z(query, codes, 1, Runner()))[0]
+    return f"{column} {value}", z, detections / (codes == 0).sum()
 
 
 def _eta_of(basis: "Basis", type_name: str) -> Array:

@@ -14,7 +14,7 @@ from sctop_core.rows import Array
 class Split:
     fold: Array  # for each cell
     folds: int
-    tested: int  # the first this many folds are held out in turn
+    tested: int  # the first this many folds are held out in turn; the rest serve only to calibrate
     description: str
 
 
@@ -36,15 +36,19 @@ def shuffle_keys(names: Array, seed: int) -> Array:
     return pd.util.hash_array(np.asarray(names, object), hash_key=f"{seed:016x}", categorize=False)
 
 
+def places_in_type(keys: Array, types: Array) -> Array:
+    """Each cell's place, from 0, when the cells of its type are put in the order of their keys."""
+    sizes, place = np.bincount(types), np.empty(len(keys), np.int64)
+    place[np.lexsort((keys, types))] = np.arange(len(keys)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return place
+
+
 def _stratified(ids: Array, types: Array, recipe: Recipe) -> Array:
     """A type's folds depend on its own cells alone, so they stay the same when other types are curated."""
-    order = np.lexsort((shuffle_keys(ids, recipe.seed), types))
-    sizes = np.bincount(types)
-    place = np.empty(len(ids), np.int64)
-    place[order] = np.arange(len(ids)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    sizes, place = np.bincount(types), places_in_type(shuffle_keys(ids, recipe.seed), types)
     if recipe.holdout:
         held_out = np.clip(np.round(sizes * recipe.holdout), 1, np.maximum(sizes - 1, 1))
-        return (place >= held_out[types]).astype(np.int64)
+        return np.where(place < held_out[types], 0, 1 + place % recipe.folds)
     return place % recipe.folds
 
 
@@ -53,7 +57,7 @@ def _grouped(groups: Array, column: str, recipe: Recipe) -> Array:
     if len(names) < 2:
         raise RecipeError(f"All cells have the same {column!r}, so no group can be held out. Leave out --group-by.")
     order, sizes = np.argsort(shuffle_keys(names, recipe.seed)), np.bincount(codes)
-    fold_of = np.ones(len(names), np.int64)
+    fold_of = 1 + np.argsort(order) % recipe.folds
     if recipe.holdout:
         shares = np.cumsum(sizes[order])[:-1] / len(groups)
         fold_of[order[: np.abs(shares - recipe.holdout).argmin() + 1]] = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sctop_core.calls import OK, Calls
+from sctop_core.calls import OK
 from sctop_core.errors import InputError
 from sctop_core.limits import check_limit
 from sctop_core.parallel import Runner
@@ -32,7 +32,7 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
 
     codes = groups.codes.astype(np.int64)
     labels, moments, thinned = np.zeros((n_groups, len(types) + 1)), np.zeros((2, n_groups, len(types))), []
-    start = 0
+    start, shallow = 0, np.zeros(n_groups)
     for part in score_cells(query, tau, runner.during("Scoring cells", 0, 0.5)):
         here = codes[start : start + len(part.scores)]
         start += len(here)
@@ -42,13 +42,14 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         np.add.at(moments[0], members, scores)
         np.add.at(moments[1], members, scores**2)
         thinned.append(here[(here >= 0) & part.thinned])
+        shallow += np.bincount(members, part.shallow[here >= 0], n_groups)
     if (codes < 0).all():
         raise InputError(f"No cell has both a value in {by!r} and counts on the basis's genes. Choose another column.")
 
     sizes = labels.sum(axis=1)
-    scores = np.full((n_groups, len(types)), np.nan, np.float32)
-    scores[sizes > 0] = pooled_z(query, codes, n_groups, runner.during("Pooling", 0.5, 1)) @ query.projection.eta.T
-    calls = Calls.of(scores, tau)
+    z = np.zeros((n_groups, query.cells.n_genes))
+    z[sizes > 0] = pooled_z(query, codes, n_groups, runner.during("Pooling", 0.5, 1))
+    scores, calls = query.projection.call_dense(z, tau)
     divisor = np.where(sizes > 0, sizes, np.nan)
     mean, mean_square = moments[:, np.arange(n_groups), calls.best] / divisor
     members_show = {
@@ -57,12 +58,13 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         **{f"share:{name}": labels[:, index] / divisor for index, name in enumerate(types)},
     }
     has_thinned = np.isin(np.arange(n_groups), np.concatenate(thinned))
-    return Groups(pd.Index(groups.categories, name=by), Scored(scores, calls, has_thinned), members_show)
+    pooled = Scored(scores, calls, has_thinned, shallow > sizes / 2)
+    return Groups(pd.Index(groups.categories, name=by), pooled, members_show)
 
 
 def pooled_z(query: Query, codes: Array, n_groups: int, runner: Runner) -> Array:
-    """For each group that has cells with counts, its z on the genes in use, scaled as the projection takes it."""
+    """For each group that has cells with counts, its z on all the genes that a cell is ranked over."""
     method = query.projection.axes.method
     plan = Plan(n_groups, query.cells.n_genes, profiles=method.pools_profiles)
     sums = gather([(query.cells, codes)], plan, runner).sums.over_folds()
-    return query.projection.scaled(sums.pooled(method, np.flatnonzero(sums.cells)))
+    return sums.pooled(method, np.flatnonzero(sums.cells))

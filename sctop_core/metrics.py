@@ -17,6 +17,7 @@ class Outcomes:
     best: Array  # -1 for a cell without counts on the genes in use, which counts as wrong
     in_top3: Array
     unspecified: Array
+    confidence: Array
     own_score: Array  # on the axis of the cell's true type
     fold: Array
 
@@ -43,14 +44,21 @@ class Metrics:
     per_type: pd.DataFrame
     confusion: pd.DataFrame  # true x called
     folds: pd.DataFrame
+    reliability: pd.DataFrame  # mean confidence, accuracy and cells, for each tenth of confidence that has cells
+    calibration_error: float | None  # their gap, averaged over cells; None for a method without confidence
+    shallow_top1: float | None = None  # this and the next: on held-out cells thinned to a fifth of their counts
+    shallow_f1_macro: float | None = None
 
     @classmethod
     def of(cls, outcomes: Outcomes, types: list[str], split: str, absent: dict[str, int]) -> Self:
         folds = {
             int(fold): _figures(outcomes.where(outcomes.fold == fold), len(types)) for fold in np.unique(outcomes.fold)
         }
-        counts = _confusion(outcomes, len(types))
+        counts, reliability = _confusion(outcomes.truth, outcomes.best, len(types)), _reliability(outcomes)
+        gaps = (reliability["confidence"] - reliability["accuracy"]).abs()
         return cls(
+            reliability=reliability,
+            calibration_error=float(np.average(gaps, weights=reliability["cells"])) if len(gaps) else None,
             split=split,
             absent=absent,
             per_type=pd.DataFrame(_per_type(counts), pd.Index(types, name="type")),
@@ -74,6 +82,7 @@ class Metrics:
             "per_type": _records(self.per_type.reset_index()),
             "confusion": np.column_stack([*called, counts[called]]).tolist(),  # [true, called, cells]
             "folds": _records(self.folds.reset_index()),
+            "reliability": _records(self.reliability),
             "mean": _records(self.mean.to_frame().T)[0],
             "std": _records(self.std.to_frame().T)[0],
         }
@@ -88,6 +97,7 @@ class Metrics:
             "per_type": per_type,
             "confusion": _confusion_frame(counts, list(per_type.index)),
             "folds": pd.DataFrame(document["folds"]).set_index("fold"),
+            "reliability": pd.DataFrame(document["reliability"], columns=["confidence", "accuracy", "cells"]),
         }
         return cls(**{field.name: document[field.name] for field in fields(cls)} | tables)
 
@@ -95,11 +105,30 @@ class Metrics:
         return f"Metrics({self.split}: top-1 {self.top1:.3f}, macro-F1 {self.f1_macro:.3f}, {self.cells:,} cells)"
 
 
-def _confusion(outcomes: Outcomes, n_types: int) -> Array:
+def weighted_figures(truth: Array, best: Array, weights: Array, n_types: int) -> dict[str, float]:
+    """Top-1 and macro-F1 from a sample whose cells each stand for one or more."""
+    f1 = _per_type(_confusion(truth, best, n_types, weights))["f1"]
+    return {"top1": float(np.average(best == truth, weights=weights)), "f1_macro": float(np.nanmean(f1))}
+
+
+def _reliability(outcomes: Outcomes) -> pd.DataFrame:
+    known = outcomes.where(~np.isnan(outcomes.confidence))
+    tenth = np.minimum(known.confidence * 10, 9).astype(np.int64)
+    cells = np.bincount(tenth)
+    sums = {
+        "confidence": np.bincount(tenth, known.confidence),
+        "accuracy": np.bincount(tenth, known.best == known.truth),
+    }
+    return pd.DataFrame(
+        {name: part[cells > 0] / cells[cells > 0] for name, part in sums.items()} | {"cells": cells[cells > 0]}
+    )
+
+
+def _confusion(truth: Array, best: Array, n_types: int, weights: Array | None = None) -> Array:
     """With a last column for cells that got no call."""
     width = n_types + 1
-    pairs = outcomes.truth.astype(np.int64) * width + outcomes.best % width
-    return np.bincount(pairs, minlength=n_types * width).reshape(n_types, width)
+    pairs = truth.astype(np.int64) * width + best % width
+    return np.bincount(pairs, weights, n_types * width).reshape(n_types, width)
 
 
 def _confusion_frame(counts: Array, types: list[str]) -> pd.DataFrame:
@@ -119,7 +148,7 @@ def _per_type(counts: Array) -> dict[str, Array]:
 
 
 def _figures(outcomes: Outcomes, n_types: int) -> dict[str, Any]:
-    per_type = _per_type(_confusion(outcomes, n_types))
+    per_type = _per_type(_confusion(outcomes.truth, outcomes.best, n_types))
     cells = per_type.pop("cells")
     return {
         "cells": len(outcomes.truth),

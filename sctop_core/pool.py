@@ -54,6 +54,15 @@ class Sums:
         pairs = zip(vars(self).values(), vars(by_fold).values(), strict=True)
         return Sums(*(total - part[fold] for total, part in pairs))
 
+    def explained_squares(self) -> Array:
+        """The part of each gene's sum of squares that the groups' means account for."""
+        return np.einsum("tg,tg,t->g", self.z, self.z, 1 / self.cells.clip(1))
+
+    def within_variance(self) -> Array:
+        """Of each gene's z about its group's mean, pooled over the groups."""
+        freedom = max(self.cells.sum() - np.count_nonzero(self.cells), 1)
+        return np.maximum(self.squares - self.explained_squares(), 0) / freedom
+
     def pooled(self, method: Method, groups: Array) -> Array:
         """The z of each of `groups`, as groups x genes."""
         if not method.pools_profiles:
@@ -70,6 +79,7 @@ class Gathered:
     sums: Sums
     detected: Array  # this and `total`: for each cell that has a code, in order. An empty cell is not in the sums.
     total: Array
+    sampled: list[Rows]  # with linear values
 
 
 def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -> Gathered:
@@ -77,12 +87,13 @@ def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -
     sums = Sums.zeros(plan)
     batches = [batch for cells, codes in sources for batch in _batches(cells, codes, plan, runner)]
     most_ahead = max(1, _SUMS_IN_FLIGHT_BYTES // (sums.z.nbytes + sums.profiles.nbytes))
-    detected, total = [], []
+    detected, total, sampled = [], [], []
     for part in runner.map(partial(_gather_batch, plan), batches, most_ahead):
         sums.add(part.sums)
         detected.append(part.detected)
         total.append(part.total)
-    return Gathered(sums, np.concatenate(detected), np.concatenate(total))
+        sampled += part.sampled
+    return Gathered(sums, np.concatenate(detected), np.concatenate(total), sampled)
 
 
 def _batches(cells: Cells, codes: Array, plan: Plan, runner: Runner) -> list[Batch]:
@@ -95,8 +106,11 @@ def _batches(cells: Cells, codes: Array, plan: Plan, runner: Runner) -> list[Bat
 def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
     sums, n_codes = Sums.zeros(plan), plan.folds * plan.groups
     floors, square_floors = np.zeros(n_codes), np.zeros(plan.folds)
-    detected, total = [], []
-    for ranked, given in batch:
+    detected, total, sampled = [], [], []
+    for (start, _), (ranked, given) in zip(batch.parts, batch, strict=True):
+        if (wanted := batch.cells.sampled) is not None:
+            first, last = np.searchsorted(wanted, [start, start + len(given)])
+            sampled.append(batch.cells.data.linear(ranked.rows.take(wanted[first:last] - start)))
         detected.append(ranked.detected[given >= 0])
         total.append(ranked.total[given >= 0])
         codes = np.where(ranked.detected > 0, given, -1)
@@ -113,7 +127,7 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
             accumulate(sums.profiles.reshape(n_codes, -1), ranked, shares, codes)
     sums.z += floors.reshape(plan.folds, plan.groups, 1)
     sums.squares += square_floors[:, None]
-    return Gathered(sums, np.concatenate(detected), np.concatenate(total))
+    return Gathered(sums, np.concatenate(detected), np.concatenate(total), sampled)
 
 
 def _library_normalised(rows: Rows) -> Array:

@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from sctop_core.axes import Axes, unit_columns
+from sctop_core.calibration import Judge
+from sctop_core.calls import Calls
 from sctop_core.errors import RecipeError
 from sctop_core.kernels.multiply import GeneTable
+from sctop_core.kernels.pick import times_picked_row
 from sctop_core.kernels.rank import Ranked
 from sctop_core.rows import Array
 from sctop_core.suggest import listed
@@ -29,20 +32,22 @@ class DependentTypesError(RecipeError):
         )
 
 
-def solve(axes: Axes, rows: Array | None = None, constant: bool = False) -> Array:
+def solve(axes: Axes, rows: Array | slice = slice(None), constant: bool = False) -> Array:
     """eta, as types x genes, on these rows of xi. `constant` projects on [xi, 1] and discards the last coefficient."""
-    xi = (axes.xi if rows is None else axes.xi[rows]).astype(np.float64)
+    xi = axes.xi[rows].astype(np.float64)
     if axes.standardize:
         xi = unit_columns(xi)
     lengths = np.sqrt(np.einsum("gt,gt->t", xi, xi))
     lengths[lengths == 0] = 1
-    if constant:
+    if constant or axes.method.weighs_genes:
         xi -= xi.mean(axis=0)
     scale = np.outer(lengths, lengths)
     values, vectors = np.linalg.eigh(xi.T @ xi / scale)
     if values[0] < _DEPENDENT:
         involved = np.linalg.norm(vectors[:, values < _DEPENDENT], axis=1) > 1e-3
         raise DependentTypesError([axes.types[index] for index in np.flatnonzero(involved)])
+    if axes.weighting and axes.layer is not None:
+        return (axes.layer.T @ axes.weighting.take(rows).coefficients(xi)).astype(np.float32)
     return ((vectors / values) @ vectors.T / scale @ xi.T).astype(np.float32)
 
 
@@ -54,15 +59,34 @@ class Projection:
     eta: Array  # types x genes in use
     positions: Array  # those genes among the ones that a cell is ranked over
     table: GeneTable
+    judge: Judge | None = None
 
     @classmethod
     def of(cls, axes: Axes, eta: Array, positions: Array, n_genes: int) -> Self:
-        # The last column, of ones, shows whether a cell has counts on the genes in use.
+        # The last column, of ones, gives a cell's mass: the sum of its lifts on the genes in use.
         columns = np.vstack([eta, np.ones(len(positions), np.float32)]).T
         return cls(axes, eta, positions, GeneTable.of(columns, positions, n_genes))
 
-    def scores(self, ranked: Ranked, cells: Array) -> Array:
-        """cells x types in float32, and NaN for a cell without counts on the genes in use."""
+    def call(self, ranked: Ranked, cells: Array, tau: float) -> tuple[Array, Calls]:
+        scores, mass = self.apply(ranked, cells)
+        calls = Calls.of(scores, tau)
+        if self.judge:
+            strength = times_picked_row(self.judge.signatures.table, ranked, cells, calls.best)
+            calls = self.judge(calls, scores, mass, strength)
+        return scores, calls
+
+    def call_dense(self, z: Array, tau: float) -> tuple[Array, Calls]:
+        """For a few samples x genes, such as pooled groups. One whose z is the same for all genes is empty."""
+        lifts = (z - z.min(axis=1, keepdims=True))[:, self.positions]
+        scores = np.where(lifts.any(axis=1, keepdims=True), self.scaled(z) @ self.eta.T, np.nan).astype(np.float32)
+        calls = Calls.of(scores, tau)
+        if self.judge:
+            signatures = self.judge.signatures.table[np.ix_(calls.best, self.positions)]
+            calls = self.judge(calls, scores, lifts.sum(axis=1), np.einsum("sg,sg->s", lifts, signatures))
+        return scores, calls
+
+    def apply(self, ranked: Ranked, cells: Array) -> tuple[Array, Array]:
+        """Scores, as cells x types in float32, and masses. A cell without mass scores NaN."""
         floor = ranked.floor[cells]
         products = self.table.times_entries(ranked, ranked.lift, cells)
         scores = products[:, :-1] + np.outer(floor, self.table.column_sums[:-1])
@@ -72,7 +96,7 @@ class Projection:
         elif self.axes.method.unit_length:
             scores /= _length(ranked.square[cells])
         scores[products[:, -1] == 0] = np.nan
-        return scores.astype(np.float32)
+        return scores.astype(np.float32), products[:, -1]
 
     def scaled(self, z: Array) -> Array:
         """Dense samples x genes, cut and scaled to what eta multiplies."""

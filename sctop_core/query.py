@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sctop_core.axes import fewest_genes
+from sctop_core.axes import Axes, fewest_genes
+from sctop_core.calibration import Judge
 from sctop_core.cells import Cells, places_of
 from sctop_core.depth import Depth
 from sctop_core.errors import GeneMatchError
@@ -13,6 +14,7 @@ from sctop_core.genes import GeneList, gene_report, match_genes
 from sctop_core.project import DependentTypesError, Projection, solve
 from sctop_core.readers import Dataset
 from sctop_core.rows import Array
+from sctop_core.signatures import Signatures
 from sctop_core.suggest import listed
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _LEAST_SHARE_OF_SHORTER = 0.2
 _UNEQUAL_LISTS = 0.7  # under this share of the longer list, the two sides' ranks are offset against each other
+_SHALLOW = 0.5  # of the shared genes that a reference cell detects
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Alignment:
     genes_in_use: Array  # positions in the reference, in the order of the projection's eta
     rank_over: Array | None
     thin_to: tuple[Depth, Array] | None
+    shallow_below: float  # detected genes
     report: dict[str, Any]
 
 
@@ -43,24 +47,38 @@ def align(basis: "Basis", genes: GeneList, orthologs: bool) -> Alignment:
     n_ranked = len(match) if basis.is_panel else len(genes)
     positions = np.arange(len(match)) if basis.is_panel else match.query
     constant = axes.method.corrects_queries and len(match) < _UNEQUAL_LISTS * max(n_ranked, len(reference))
-    is_whole = not constant and np.array_equal(rows[in_use], np.arange(len(axes.used)))
-    try:
-        eta = basis.stored_eta if is_whole else solve(axes, rows[in_use], constant)
-    except DependentTypesError as error:
-        raise GeneMatchError(
-            f"The {in_use.sum():,} genes that the query shares with the basis cannot separate {listed(error.types)}. "
-            "Score a file with more genes, or derive a version that merges those types."
-        ) from None
+    if not constant and np.array_equal(rows[in_use], np.arange(len(axes.used))):
+        projection = Projection.of(axes, basis.stored_eta, positions[in_use], n_ranked)
+    else:
+        projection = project_shared(axes, len(reference), match.reference, positions, n_ranked, constant)
+    if basis.calibration:
+        signatures, _ = Signatures.of(axes, rows[in_use], projection.positions, n_ranked)
+        projection = replace(projection, judge=Judge(basis.calibration, signatures))
 
     in_reference = np.full(n_ranked, -1)
     in_reference[positions] = match.reference
     return Alignment(
-        projection=Projection.of(axes, eta, positions[in_use], n_ranked),
+        projection=projection,
         genes_in_use=match.reference[in_use],
         rank_over=match.query if basis.is_panel else None,
         thin_to=(basis.depth, in_reference) if basis.depth and axes.method.corrects_queries else None,
+        shallow_below=0 if basis.detection is None else _SHALLOW * float(basis.detection[match.reference].sum()),
         report=gene_report(match, genes, reference, axes.used, basis.stored_eta, axes.types) | {"constant": constant},
     )
+
+
+def project_shared(
+    axes: Axes, n_reference: int, shared: Array, positions: Array, n_ranked: int, constant: bool
+) -> Projection:
+    """Solves again on the reference's genes `shared`, which lie at `positions` among those that are ranked."""
+    rows = places_of(axes.used, n_reference)[shared]
+    try:
+        return Projection.of(axes, solve(axes, rows[rows >= 0], constant), positions[rows >= 0], n_ranked)
+    except DependentTypesError as error:
+        raise GeneMatchError(
+            f"The {(rows >= 0).sum():,} genes that the query shares with the basis cannot separate "
+            f"{listed(error.types)}. Score a file with more genes, or derive a version that merges those types."
+        ) from None
 
 
 def align_controls(basis: "Basis", query: "Query", genes: GeneList, orthologs: bool) -> Alignment:

@@ -14,6 +14,7 @@ from sctop_core.version import ALGORITHM_REVISION
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Panel = Annotated[list[Name], Field(min_length=1, max_length=MAX_GENES)]
+Given = TypeVar("Given")
 
 
 class Strict(BaseModel):
@@ -51,7 +52,8 @@ class Recipe(Source):
     """Further datasets. All are ranked over the genes that they share."""
     imported: bool = False
     """The input is a finished basis of the `sctop` package, not cells."""
-    method: Literal["mean", "sctop2", "sctop1"] = "mean"
+    method: Literal["mean", "weighted", "sctop2", "sctop1"] = "mean"
+    """`mean` gives cell-fate coordinates, `weighted` the most accurate labels, and the others agree with `sctop`."""
     min_cells: Annotated[int, Field(ge=1, le=10**9)] = 10
     """Types with fewer cells are left out. Lower keeps rare types, with noisier columns."""
     folds: Annotated[int, Field(ge=2, le=50)] = 5
@@ -78,6 +80,11 @@ class Recipe(Source):
     @property
     def sources(self) -> list[Source]:
         return [self, *self.more]
+
+    def paired_with(self, inputs: Sequence[Given]) -> list[tuple[Source, Given]]:
+        if len(inputs) != len(self.sources):
+            raise RecipeError(f"The recipe describes {len(self.sources)} dataset(s), but {len(inputs)} were given.")
+        return list(zip(self.sources, inputs, strict=True))
 
     @property
     def selects_genes(self) -> bool:

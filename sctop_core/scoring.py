@@ -23,24 +23,28 @@ class Scored:
     scores: Array
     calls: Calls
     thinned: Array
+    shallow: Array  # far shallower than the reference
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        scores, thinned = np.concatenate([p.scores for p in parts]), np.concatenate([p.thinned for p in parts])
-        return cls(scores, Calls.concat([part.calls for part in parts]), thinned)
+        scores, thinned, shallow = map(
+            np.concatenate, zip(*((p.scores, p.thinned, p.shallow) for p in parts), strict=True)
+        )
+        return cls(scores, Calls.concat([part.calls for part in parts]), thinned, shallow)
 
 
 def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
     if not query.data.shape[0]:
         raise InputError(f"{query.data.origin['name']} has no cells. Check how it was filtered.")
-    return runner.map(partial(_score_batch, query.projection, tau), query.cells.batches(runner.chunks_per_task))
+    score_batch = partial(_score_batch, query.projection, tau, query.alignment.shallow_below)
+    return runner.map(score_batch, query.cells.batches(runner.chunks_per_task))
 
 
-def _score_batch(projection: Projection, tau: float, batch: Batch) -> Scored:
+def _score_batch(projection: Projection, tau: float, shallow_below: float, batch: Batch) -> Scored:
     parts = []
     for ranked, _ in batch:
-        scores = projection.scores(ranked, np.arange(len(ranked.rows)))
-        parts.append(Scored(scores, Calls.of(scores, tau), ranked.thinned))
+        scores, calls = projection.call(ranked, np.arange(len(ranked.rows)), tau)
+        parts.append(Scored(scores, calls, ranked.thinned, (ranked.detected < shallow_below) & (calls.best >= 0)))
     return Scored.concat(parts)

@@ -64,7 +64,7 @@ class ScoreStream:
 
     @property
     def about(self) -> About:
-        return combined(self._parts or [self._about(np.zeros(0, int), [])])
+        return combined(self._parts or [self._about(np.zeros(0, int), 0, [])])
 
     def __iter__(self) -> Iterator[Result]:
         return self._results(_SCORES_PER_PART)
@@ -92,13 +92,13 @@ class ScoreStream:
         calls = scored.calls.frame(index, self._basis.types, self._basis.ontology_ids)
         if more_calls:
             calls = pd.concat([calls, pd.DataFrame(more_calls, index)], axis=1)
-        self._parts.append(self._about(scored.calls.status, index[scored.thinned].tolist()))
+        self._parts.append(self._about(scored.calls.status, int(scored.shallow.sum()), index[scored.thinned].tolist()))
         scores = pd.DataFrame(scored.scores, index, self._basis.types, copy=False)
         return Result(scores, calls, combined(self._parts[-1:]), _LocalSource(self._basis, self._query))
 
-    def _about(self, statuses: Any, thinned: list[str]) -> About:
+    def _about(self, statuses: Any, shallow: int, thinned: list[str]) -> About:
         counts = np.bincount(statuses, minlength=len(STATUSES)).tolist()
-        totals = {"rows": len(statuses), **dict(zip(STATUSES, counts, strict=True))}
+        totals = {"rows": len(statuses), "shallow": shallow, **dict(zip(STATUSES, counts, strict=True))}
         return self._common | {"totals": totals, "thinned": thinned}
 
     def _score_controls(self, data: Dataset, label: str | None, orthologs: bool) -> Controls:

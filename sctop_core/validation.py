@@ -6,50 +6,32 @@ from functools import partial
 
 import numpy as np
 
-from sctop_core.axes import fit
 from sctop_core.calls import UNSPECIFIED, Calls
 from sctop_core.cells import Batch, Cells
-from sctop_core.errors import InputError, RecipeError
-from sctop_core.folds import Split
+from sctop_core.errors import InputError
 from sctop_core.metrics import Metrics, Outcomes
 from sctop_core.parallel import Runner
-from sctop_core.pool import Sums
-from sctop_core.project import Projection, solve
+from sctop_core.project import Projection
 from sctop_core.query import Query
-from sctop_core.recipe import Recipe
 from sctop_core.rows import Array
 from sctop_core.suggest import listed, require_known
+from sctop_core.summed import Summed
 
 
 def cross_validate(
-    sources: Sequence[tuple[Cells, Array]],
-    by_fold: Sums,
-    types: list[str],
-    split: Split,
-    recipe: Recipe,
-    runner: Runner,
+    summed: Summed, projections: dict[int, Projection], tau: float, runner: Runner
 ) -> tuple[Metrics, Outcomes]:
-    """A fold's basis is the total less that fold, so one more pass validates any number of folds."""
-    total = by_fold.over_folds()
-    projections: dict[int, Projection] = {}
-    testable = np.zeros(by_fold.cells.shape, bool)
-    for fold in range(split.tested):
-        training = total.without(by_fold, fold)
-        testable[fold] = (training.cells > 0) & (by_fold.cells[fold] > 0)
-        if testable[fold].any():
-            axes = fit(training, types, recipe)
-            projections[fold] = Projection.of(axes, solve(axes), axes.used, by_fold.z.shape[-1])
-    if not projections:
-        raise RecipeError(
-            f"No held-out cell has a type that the other cells have too ({split.description}), so nothing can be "
-            "validated. Choose another --group-by, or none."
-        )
-    absent = np.where(testable, 0, by_fold.cells)[: split.tested].sum(axis=0)
+    """Scores each fold's cells with its projection, so one pass validates any number of folds."""
+    types, cells_by_fold = summed.types, summed.gathered.sums.cells
+    testable = np.zeros(cells_by_fold.shape, bool)
+    for fold, projection in projections.items():
+        testable[fold] = np.isin(types, projection.axes.types)
+    absent = np.where(testable, 0, cells_by_fold)[: summed.split.tested].sum(axis=0)
     is_tested = np.append(testable, False)  # the last stands for the code -1
-    tested = [(cells, np.where(is_tested[codes], codes, -1)) for cells, codes in sources]
-    outcomes = _test(tested, projections, types, recipe.tau, runner)
+    tested = [(cells, np.where(is_tested[codes], codes, -1)) for cells, codes in summed.sources]
+    outcomes = _test(tested, projections, types, tau, runner)
     absent_cells = {name: int(cells) for name, cells in zip(types, absent, strict=True) if cells}
-    return Metrics.of(outcomes, types, split.description, absent_cells), outcomes
+    return Metrics.of(outcomes, types, summed.split.description, absent_cells), outcomes
 
 
 def validate_on(query: Query, label: str, label_map: Mapping[str, str | None], tau: float, runner: Runner) -> Metrics:
@@ -102,17 +84,16 @@ def _test_batch(
     outcomes = []
     for ranked, codes in batch:
         fold, truth = np.divmod(codes, n_types)
-        scores = np.full((len(codes), n_types), -np.inf, np.float32)
         for index, projection in projections.items():
-            cells = np.flatnonzero(fold == index)
-            scores[np.ix_(cells, columns[index])] = projection.scores(ranked, cells)
-        tested = (codes >= 0) & (ranked.detected > 0)
-        outcomes.append(_judge(scores[tested], truth[tested], fold[tested], tau))
+            cells = np.flatnonzero((fold == index) & (ranked.detected > 0))
+            scores, calls = projection.call(ranked, cells, tau)
+            outcomes.append(_outcomes(scores, calls, columns[index], truth[cells], fold[cells]))
     return outcomes
 
 
-def _judge(scores: Array, truth: Array, fold: Array, tau: float) -> Outcomes:
-    calls = Calls.of(scores, tau)
-    own = scores[np.arange(len(scores)), truth]
+def _outcomes(scores: Array, calls: Calls, columns: Array, truth: Array, fold: Array) -> Outcomes:
+    """`columns` are the scored types' positions among all types."""
+    own = scores[np.arange(len(scores)), np.searchsorted(columns, truth)]
     in_top3 = ((scores > own[:, None]).sum(axis=1) < 3) & (calls.best >= 0)
-    return Outcomes(truth, calls.best, in_top3, calls.status == UNSPECIFIED, own, fold)
+    best = np.where(calls.best >= 0, columns[calls.best], -1)
+    return Outcomes(truth, best, in_top3, calls.status == UNSPECIFIED, calls.confidence, own, fold)

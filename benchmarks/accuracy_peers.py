@@ -1,0 +1,73 @@
+"""Runs the peers on the tasks, in their own environment: accuracy_peers.py DATA OUT.json. Each is trained here."""
+
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import anndata as ad
+import celltypist
+import numpy as np
+import pandas as pd
+import scanpy as sc
+import sctop
+import singler
+from accuracy_tasks import LABEL, load_tasks, macro_f1
+
+Annotator = Callable[[ad.AnnData], np.ndarray]
+
+
+def log_normalised(cells: ad.AnnData) -> ad.AnnData:
+    return sc.pp.log1p(sc.pp.normalize_total(cells, target_sum=1e4, copy=True), copy=True)
+
+
+def train_sctop(reference: ad.AnnData) -> Annotator:
+    """`create_basis` would hold cells out, so each type's column is made as it makes them, from all cells."""
+    types = reference.obs.groupby(LABEL).indices
+    columns = {name: sctop.process(reference[rows].to_df().T, average=True).iloc[:, 0] for name, rows in types.items()}
+    return lambda query: sctop.score(pd.DataFrame(columns), sctop.process(query.to_df().T)).idxmax().to_numpy()
+
+
+def train_singler(reference: ad.AnnData) -> Annotator:
+    def annotate(query: ad.AnnData) -> np.ndarray:
+        calls = singler.annotate_single(
+            query.X.T,
+            log_normalised(reference).X.T,
+            list(reference.obs[LABEL]),
+            test_features=list(query.var_names),
+            ref_features=list(reference.var_names),
+        )
+        return np.asarray(calls.column("best"))
+
+    return annotate
+
+
+def train_celltypist(reference: ad.AnnData, *, feature_selection: bool) -> Annotator:
+    np.random.seed(0)  # its feature selection draws from NumPy's global generator
+    model = celltypist.train(log_normalised(reference), LABEL, feature_selection=feature_selection)
+    return lambda query: celltypist.annotate(log_normalised(query), model).predicted_labels.iloc[:, 0].to_numpy()
+
+
+PEERS = {
+    "sctop": train_sctop,
+    "SingleR": train_singler,
+    "CellTypist": partial(train_celltypist, feature_selection=False),
+    "CellTypist, feature selection": partial(train_celltypist, feature_selection=True),
+}
+
+
+def main(data: Path, out: Path) -> None:
+    rows = []
+    for task in load_tasks(data):
+        for tool, train in PEERS.items():
+            annotate = train(task.reference)
+            rows += [
+                {"kind": kind, "task": task.name, "tool": tool, "f1": macro_f1(query, annotate(query))}
+                for kind, query in task.queries.items()
+            ]
+        out.write_text(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

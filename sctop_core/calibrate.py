@@ -1,0 +1,75 @@
+"""Fits a calibration to the held-out scores of the sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from sctop_core.calibration import Calibration, retained
+from sctop_core.rows import Array
+
+_NOVEL_SHARE = 0.03  # of the reference's own rightly called cells
+_LEAST_FIT_RANGE = (-3.0, -1.5)  # a quantile of a few dozen cells can lie anywhere
+_MISCALLED_WEIGHT = 0.05  # many of them are mislabelled or doublets
+_PRIOR_CELLS = (1, 20)  # the pull of all types together on one type's mean, and on its variance
+_LEAST_SPREAD = 0.1  # of the strength: a change of protocol alone moves the most uniform type by twice this
+_USUAL_SHARPNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row for each cell of the sample that a basis without it could score, at full depth or thinned."""
+
+    scores: Array
+    truth: Array
+    is_thinned: Array
+    weights: Array
+    mass: Array  # over that of the mean cell of the true type
+    strength: Array  # of the true type's signature
+
+
+def calibrate(evidence: Evidence, noise: float) -> Calibration:
+    thinned = evidence.is_thinned
+    mass_unit = float(evidence.mass[~thinned].mean())
+    depth = evidence.mass / mass_unit
+    thinned_depth = min(float(np.median(depth[thinned])), 0.8) if thinned.any() else 0.8
+    is_right = evidence.scores.argmax(axis=1) == evidence.truth
+    weights, strength = np.where(is_right, 1, _MISCALLED_WEIGHT), evidence.strength / retained(depth)
+    moments = [
+        _moments(strength[rows], weights[rows], evidence.truth[rows], evidence.scores.shape[1])
+        for rows in (~thinned, thinned if thinned.any() else ~thinned)
+    ]
+    means, spreads = np.swapaxes(moments, 0, 1)
+    draft = Calibration(mass_unit, thinned_depth, max(noise, 1e-30), np.ones(2), means, spreads, 0)
+    fits = draft.fit(evidence.strength, depth, evidence.truth)[is_right & ~thinned]
+    least_fit = np.clip(np.quantile(fits, _NOVEL_SHARE) if len(fits) else -np.inf, *_LEAST_FIT_RANGE)
+    sharpness = _sharpness(evidence, np.minimum(draft.shallowness(depth), 1))
+    return replace(draft, sharpness=sharpness, least_fit=float(least_fit))
+
+
+def _moments(values: Array, weights: Array, types: Array, n_types: int) -> tuple[Array, Array]:
+    """Each type's mean and standard deviation. A type with few cells, or none, borrows from the others."""
+
+    def by_type(per_cell: Array, prior_cells: int) -> Array:
+        sums = np.bincount(types, weights * per_cell, n_types) + prior_cells * np.average(per_cell, weights=weights)
+        return sums / (np.bincount(types, weights, n_types) + prior_cells)
+
+    means = by_type(values, _PRIOR_CELLS[0])
+    spreads = np.sqrt(by_type((values - means[types]) ** 2, _PRIOR_CELLS[1]))
+    return means, np.maximum(spreads, _LEAST_SPREAD * np.abs(means) + 1e-9)
+
+
+def _sharpness(evidence: Evidence, shallowness: Array) -> Array:
+    """The pair that makes the true types likeliest under a softmax. A weak prior keeps it finite without errors."""
+    scores, weights = evidence.scores.astype(np.float64), evidence.weights / evidence.weights.mean()
+    own, mix = scores[np.arange(len(scores)), evidence.truth], np.column_stack([1 - shallowness, shallowness])
+
+    def loss(logs: Array) -> tuple[float, Array]:
+        sharpness = _USUAL_SHARPNESS * np.exp(mix @ logs)
+        log_shares = log_softmax(scores * sharpness[:, None], axis=1)
+        slopes = weights * sharpness * (np.einsum("ct,ct->c", np.exp(log_shares), scores) - own)
+        return logs @ logs - weights @ log_shares[np.arange(len(scores)), evidence.truth], 2 * logs + slopes @ mix
+
+    logs = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-8, 5)] * 2).x
+    return _USUAL_SHARPNESS * np.exp(logs)

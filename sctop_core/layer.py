@@ -1,0 +1,57 @@
+"""The linear layer of `weighted`: a logistic regression on held-out coefficients, drawn towards leaving them alone."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from sctop_core.rows import Array
+
+_RIDGE = 0.1  # on the change from the identity, in logits and against the loss summed over cells
+_USUAL_SHARPNESS = 10.0  # logits per unit of score
+_SHARPNESS_RIDGE = 0.01  # perfectly separated types would otherwise send it to infinity
+_MOST_STEPS = 200
+
+
+def fit_layer(coefficients: Array, truth: Array, weights: Array) -> Array:
+    """(types + 1) x types, on the scale of the identity. It has no intercept, so scores stay linear in z."""
+    layer = np.eye(coefficients.shape[1], coefficients.shape[1] - 1)
+    # A type with no cell here, such as one that a single donor has, would be learnt as never right.
+    seen, truth = np.unique(truth, return_inverse=True)
+    if len(seen) > 1:
+        inputs = np.append(seen, len(layer) - 1)
+        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(np.float64), truth, weights)
+    return layer.astype(np.float32)
+
+
+def _change(inputs: Array, truth: Array, weights: Array) -> Array:
+    """The logits are `inputs @ (sharpness * identity + change)`. Returns the change over the sharpness."""
+    cells, weights = np.arange(len(truth)), (weights / weights.mean())[:, None]
+    identity = np.eye(inputs.shape[1], inputs.shape[1] - 1)
+    # Parameters are scaled by the loss's curvature at the start, which halves the number of steps.
+    start = softmax(_USUAL_SHARPNESS * inputs[:, :-1], axis=1)
+    curvature = (inputs**2).T @ (weights * start * (1 - start))
+    scales = np.append(np.trace(curvature) + _SHARPNESS_RIDGE, curvature + _RIDGE) ** -0.5
+
+    def unpack(parameters: Array) -> tuple[float, Array]:
+        values = parameters * scales
+        return values[0], values[1:].reshape(identity.shape)
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        sharpness, change = unpack(parameters)
+        logits = inputs @ (sharpness * identity + change)
+        logits -= logits.max(axis=1, keepdims=True)
+        own = logits[cells, truth]
+        errors = np.exp(logits, out=logits)
+        totals = errors.sum(axis=1, keepdims=True)
+        errors *= weights / totals
+        errors[cells, truth] -= weights[:, 0]
+        slope = inputs.T @ errors
+        penalty = (_RIDGE * (change**2).sum() + _SHARPNESS_RIDGE * sharpness**2) / 2
+        gradient = np.append(np.trace(slope) + _SHARPNESS_RIDGE * sharpness, slope + _RIDGE * change)
+        return weights[:, 0] @ (np.log(totals[:, 0]) - own) + penalty, gradient * scales
+
+    first = np.append(_USUAL_SHARPNESS, np.zeros(identity.size)) / scales
+    options = {"maxiter": _MOST_STEPS, "ftol": 1e-9}
+    sharpness, change = unpack(minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
+    # Labels that carry no signal leave no sharpness to divide by.
+    return (change + min(sharpness - 1, 0) * identity) / max(sharpness, 1)

@@ -1,0 +1,56 @@
+"""A few thousand of the reference's cells, each also at a fifth of its depth. They live only as long as the build."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sctop_core.folds import places_in_type, shuffle_keys
+from sctop_core.kernels.accumulate import accumulate
+from sctop_core.kernels.rank import Ranked, rank
+from sctop_core.kernels.thin import thin
+from sctop_core.rows import Array, Rows
+
+_SHARE_OF_COUNTS = 0.2
+_CELLS = 3000
+_LEAST_CELLS_PER_TYPE = 25
+
+
+def choose_sample(ids: Array, types: Array, seed: int) -> tuple[Array, Array]:
+    """Whether each cell is in the sample, and a seed for each that is. Neither depends on the order of rows."""
+    keys = shuffle_keys(ids, seed + 2**32)  # not the folds' keys, or a hold-out would get the whole sample
+    quotas = np.maximum(np.bincount(types) * _CELLS / len(types), _LEAST_CELLS_PER_TYPE)
+    chosen = places_in_type(keys, types) < quotas[types]
+    return chosen, keys[chosen]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each array has a value for each row of `ranked`: the cells as they are, then the same cells thinned."""
+
+    ranked: Ranked
+    truth: Array
+    fold: Array
+    is_thinned: Array
+    stands_for: Array  # this many of the reference's cells, since small types are over-represented
+
+    @classmethod
+    def of(cls, blocks: list[Rows], seeds: Array, truth: Array, fold: Array, sizes: Array) -> Self:
+        """`blocks` are checked and linear, and `sizes` are the cells of each type in the whole reference."""
+        rows = Rows.concat(blocks)
+        ranked = rank(Rows.concat([rows, thin(rows, _SHARE_OF_COUNTS, seeds)]))
+        has_counts = ranked.detected[: len(rows)] > 0
+        stands_for = (sizes / np.bincount(truth, has_counts).clip(1))[truth] * has_counts
+        truth, fold, stands_for = np.tile(truth, 2), np.tile(np.where(has_counts, fold, -1), 2), np.tile(stands_for, 2)
+        return cls(ranked, truth, fold, np.repeat([False, True], len(rows)), stands_for)
+
+    def shallowing(self, folds: int) -> Array:
+        """For each fold, the sum over its cells of the change in each gene's lift when they are thinned."""
+        sums = np.zeros((2 * folds, self.ranked.rows.n_genes))
+        accumulate(sums, self.ranked, self.ranked.lift, np.where(self.fold < 0, -1, 2 * self.fold + self.is_thinned))
+        return sums[1::2] - sums[::2]
+
+    def detection(self) -> Array:
+        """The share of the cells that detect each gene."""
+        rows = self.ranked.rows.slice(0, len(self.truth) // 2)
+        return (np.bincount(rows.indices[rows.values > 0], minlength=rows.n_genes) / len(rows)).astype(np.float32)
