@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 100
 
     worker_slots: PositiveInt = 1
-    job_attempts: PositiveInt = 5
+    job_attempts: PositiveInt = 7
     job_lease_seconds: PositiveFloat = 20
     job_time_limit_seconds: PositiveFloat = 12 * 3600
     job_memory_limit: ByteSize | None = None

@@ -33,7 +33,7 @@ def attempt_job(
         if not run.committed:
             run.commit(lambda session: result)
     except UnavailableError as error:
-        log.warning("a store is unavailable", extra={"fields": {"cause": repr(error.__cause__ or error)}})
+        log.warning("%s", error, extra={"fields": {"cause": repr(error.__cause__)}})
         return Failure(str(error), error.code, retry=True)
     except SctopError as error:
         return Failure(str(error), error.code)

@@ -102,7 +102,7 @@ class Worker:
             try:
                 step()
             except UnavailableError as error:
-                log.warning("waiting for a store", extra={"fields": {"cause": repr(error.__cause__ or error)}})
+                log.warning("%s", error, extra={"fields": {"cause": repr(error.__cause__)}})
                 self._stopping.wait(1)
             except Exception:
                 log.exception("the worker failed unexpectedly")

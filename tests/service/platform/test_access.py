@@ -53,6 +53,7 @@ ROWS = [
     (f"GET {VERSION}/gates", GUEST, {}),
     (f"POST {VERSION}/score", READER, {"json": CELL}),
     (f"POST {VERSION}/explain", READER, {"json": CELL | {"cell": "0"}}),
+    (f"POST {VERSION}/check", READER, {"json": {"genes": atlas.GENES[:100]}}),
     (f"POST {VERSION}/verify", READER, {}),
     (f"POST {VERSION}/validations", CURATOR, {"json": {"kind": "cross", "folds": 3}}),
     (f"POST {VERSION}/derive", CURATOR, {"json": {"edit": {"drop": ["beta"]}, "reason": "why"}}),
