@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from sctop_core.errors import InputError
-from sctop_core.outputs import spreadsheet_text
+from sctop_core.outputs import spreadsheet_text, written_atomically
 
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
@@ -17,13 +17,11 @@ def export_basis(basis: "Basis", path: str | Path) -> None:
     path = Path(path).expanduser()
     if path.suffix not in (".h5ad", ".csv"):
         raise InputError(f"A basis is exported as .h5ad or .csv, not as {path.name}.")
-    try:
+    with written_atomically(path) as partial:
         if path.suffix == ".csv":
-            basis.xi.rename(index=spreadsheet_text, columns=spreadsheet_text).to_csv(path)
+            basis.xi.rename(index=spreadsheet_text, columns=spreadsheet_text).to_csv(partial)
         else:
-            _write_h5ad(basis, path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error}. Choose another place.") from error
+            _write_h5ad(basis, partial)
 
 
 def _write_h5ad(basis: "Basis", path: Path) -> None:

@@ -148,14 +148,21 @@ def distinct_genes(names: Sequence[str], ids: Sequence[str], symbols: Sequence[s
 
     Rows are one gene when they have one id, or when they have no id and one symbol.
     """
-    symbols = strip_repeat_suffixes(symbols)
-    identities = [gene or symbol or row for row, (gene, symbol) in enumerate(zip(ids, symbols, strict=True))]
-    targets = pd.factorize(np.array(identities, dtype=object))[0].astype(np.int32)
-    first = np.unique(targets, return_index=True)[1]
+    listed = GeneList(names, ids, strip_repeat_suffixes(symbols))
+    identities = np.where(listed.ids != "", listed.ids, listed.symbols)
+    anonymous = np.flatnonzero(identities == "")
+    identities[anonymous] = anonymous
+    targets: Array
+    if len(set(identities.tolist())) == len(names):
+        targets = first = np.arange(len(names), dtype=np.int32)
+    else:
+        targets = pd.factorize(identities)[0].astype(np.int32)
+        first = np.unique(targets, return_index=True)[1]
     check_limit(len(first), MAX_GENES, "genes", "Are cells and genes swapped, or are these transcripts or peaks?")
-    kept_names, kept_ids, kept_symbols = (np.array(column, dtype=object)[first] for column in (names, ids, symbols))
-    unnamed = kept_names == ""
-    kept_names[unnamed] = [ids[row] or symbols[row] or f"unnamed_{row + 1}" for row in first[unnamed]]
-    while (repeats := np.flatnonzero(pd.Index(kept_names, dtype=object).duplicated())).size:
-        kept_names[repeats] = [f"{kept_names[at]}_{kept_ids[at] or first[at] + 1}" for at in repeats]
-    return GeneList(kept_names, kept_ids, kept_symbols), targets
+    unique = listed.names.to_numpy()[first]
+    unnamed = unique == ""
+    unique[unnamed] = [ids[row] or symbols[row] or f"unnamed_{row + 1}" for row in first[unnamed]]
+    while len(set(unique.tolist())) < len(unique):
+        repeats = pd.Index(unique, dtype=object).duplicated()
+        unique[repeats] = unique[repeats] + np.array([f"_{ids[row] or row + 1}" for row in first[repeats]], object)
+    return GeneList(unique, listed.ids[first], listed.symbols[first]), targets

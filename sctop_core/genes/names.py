@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count, takewhile
 
-from sctop_core.genes.tables import TABLED_SPECIES, fold, known_symbols
+from sctop_core.genes.tables import is_known_symbol
 
-STABLE_ID = re.compile(r"(ENS[A-Z]{0,6}G\d{11}|FBgn\d{7}|WBGene\d{8})(?:\.\d+)?(?:[_-]PAR[_-]Y)?")
+_ID = r"ENS[A-Z]{0,6}G\d{11}|FBgn\d{7}|WBGene\d{8}"
+STABLE_ID = re.compile(rf"({_ID})(?:\.\d+)?(?:[_-]PAR[_-]Y)?")
+_ONLY_IDS = re.compile(rf"(?:(?:{_ID})\n)*+")
 _SEPARATORS = " _-.|:;,/()"
 # Cell Ranger joins a genome with underscores, which Seurat turns into hyphens and R into dots.
 _GENOME_PREFIX = re.compile(r"[^_]+_+|(?:hg|GRC[hmz]|mm|rn)\d+[-.]+")
@@ -23,7 +26,7 @@ def split_genomes(names: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | 
     sample = probe(names)
     found = [_GENOME_PREFIX.match(name) for name in sample]
     uses = Counter(match[0] for match in found if match and match.string[match.end() :][:1].isalpha())
-    prefixes = [prefix for prefix, count in uses.items() if count >= max(3, len(sample) / 10)]
+    prefixes = [prefix for prefix, times in uses.items() if times >= max(3, len(sample) / 10)]
     if sum(uses[prefix] for prefix in prefixes) < len(sample) / 2:
         return names, None
     own = [next((prefix for prefix in prefixes if name.startswith(prefix)), "") for name in names]
@@ -32,8 +35,11 @@ def split_genomes(names: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | 
 
 def split_ids(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Each name's stable id, without its version, and what else the name holds. Either may be empty."""
-    if not STABLE_ID.search("\n".join(names)):
+    text = "\n".join(names)
+    if not STABLE_ID.search(text):
         return [""] * len(names), list(names)
+    if _ONLY_IDS.fullmatch(text + "\n") and text.count("\n") == len(names) - 1:
+        return list(names), [""] * len(names)
     ids, symbols = [], []
     for name in names:
         if match := STABLE_ID.search(name):
@@ -54,14 +60,11 @@ def strip_repeat_suffixes(symbols: Sequence[str]) -> list[str]:
     """
     present = set(symbols)
     bare: dict[str, str] = {}
-    stems = ((symbol, symbol.rstrip("0123456789")) for symbol in symbols)
-    suffixed = [(symbol, stem) for symbol, stem in stems if stem.endswith(("-", ".")) and stem[:-1] in present]
-    for symbol, stem in sorted(suffixed, key=lambda pair: (len(pair[0]), pair[0])):
-        number = int(symbol[len(stem) :][:9] or 0)
-        follows = symbol == f"{stem}1" or f"{stem}{number - 1}" in bare
-        if follows and not any(fold(symbol) in known_symbols(species) for species in TABLED_SPECIES):
-            bare[symbol] = stem[:-1]
-    return [bare.get(symbol, symbol) for symbol in symbols]
+    for first in [symbol for symbol in symbols if symbol.endswith(("-1", ".1")) and symbol[:-2] in present]:
+        for symbol in takewhile(present.__contains__, (f"{first[:-1]}{number}" for number in count(1))):
+            if not is_known_symbol(symbol):
+                bare[symbol] = first[:-2]
+    return list(map(bare.get, symbols, symbols))
 
 
 def loose_spelling(symbol: str) -> str:

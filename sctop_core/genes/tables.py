@@ -39,6 +39,10 @@ def known_symbols(species: str) -> frozenset[str]:
     return frozenset(fold(_text(species)).split()[1::2])
 
 
+def is_known_symbol(symbol: str) -> bool:
+    return any(fold(symbol) in known_symbols(species) for species in TABLED_SPECIES)
+
+
 @cache
 def orthologs_from(species: str) -> dict[str, str]:
     """From a folded symbol of `species` to that of its one ortholog in the other tabled species."""

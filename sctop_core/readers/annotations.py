@@ -14,11 +14,11 @@ from sctop_core.genes.names import loose_spelling
 from sctop_core.readers.contents import as_text
 from sctop_core.readers.delimited import read_text_table
 from sctop_core.readers.files import checked_head
-from sctop_core.readers.labels import UNLABELLED
+from sctop_core.readers.labels import UNLABELLED, tidy_text
 
 # Tried in turn: the ids as they are, then as R rewrites them, then without Cell Ranger's suffix for a single sample.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
-    str.strip,
+    tidy_text,
     lambda cell: loose_spelling(cell.strip()),
     lambda cell: re.sub(r"(?<=[ACGT]{8})[-.]1$", "", cell.strip()),
 )

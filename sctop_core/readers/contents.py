@@ -74,4 +74,4 @@ def as_text(values: Any) -> tuple[str, ...]:
 
 def plain_name(column: str) -> str:
     """Equal for `Cell Type`, `cell.type` and `cell_type`."""
-    return re.sub(r"[^a-z0-9]", "", column.lower())
+    return re.sub(r"[-_. ]", "", column.lower())

@@ -16,14 +16,15 @@ from sctop_core.readers.orientation import ORIENTATIONS, gene_likeness, genes_ar
 from sctop_core.readers.regroup import Entries, regrouped
 from sctop_core.rows import Array, Rows
 
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", re.ASCII)
 _MISSING = {"", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null", "None", "-"}
 # Columns that may hold numbers, but not expression: those of featureCounts, Seurat and scanpy.
 _ANNOTATION = re.compile(
-    r"chr|chrom|chromosome|start|end|strand|(gene|effective)?length|entrez(gene)?(id)?|geneid|total|sum"
+    r"chr|chrom|chromosome|start|end|strand|(gene|effective)?length|entrez(gene)?(id)?|(gene|cell)?id|index|total|sum"
     r"|(seurat|assigned)?clusters?(id)?|leiden|louvain|label|celltype|batch|donor|patient|sample|origident"
     r"|n(counts|genes|countrna|featurerna|umi)|totalcounts|percent(mt|mito)"
 )
+_TOTALS = re.compile(r'[",;\t ]*(?:(?:Grand )?Totals?|TOTAL|total|Sum|SUM)"?[,;\t]')  # the row that a spreadsheet adds
 _PROVES_DECIMALS = r"(?<!\d)0{0}\d|\d{{4}}{0}\d|{0}(\d{{1,2}}|\d{{4,}})(?!\d)"
 
 
@@ -61,6 +62,11 @@ def _corner_says_genes(corner: str, rows: int, columns: int) -> bool:
     )
 
 
+def _is_annotation(name: str, values: list[str]) -> bool:
+    numbers = sum(value.isdigit() or bool(_NUMBER.fullmatch(value)) for value in values)
+    return numbers < len(values) / 2 or bool(_ANNOTATION.fullmatch(plain_name(name)))
+
+
 class _CountTable:
     def __init__(self, file: TextFile) -> None:
         self._file = file
@@ -71,15 +77,16 @@ class _CountTable:
         values = [name for name in self.header[1:] if name]
         if all(map(_NUMBER.fullmatch, values)) and len(set(values)) < len(values):
             raise ReadError(f"Line {self._header_line} holds values, where a header of cell or gene names should be.")
-        self._text: list[int] = []
-        self.numeric: list[int] = []
-        for at, name in enumerate(self.header):
-            given = [row[at] for row in rows if at < len(row) and row[at] not in _MISSING]
-            is_text = any(map(_NUMBER.fullmatch, given)) is False and bool(given)
-            if is_text or _ANNOTATION.fullmatch(plain_name(name)) or (at == 0 and gene_likeness([name]) < 1):
-                self._text.append(at)
-            elif name or given:
-                self.numeric.append(at)
+        given = [
+            [row[at] for row in rows if at < len(row) and row[at] not in _MISSING] for at in range(len(self.header))
+        ]
+        self._text = [at for at, name in enumerate(self.header) if _is_annotation(name, given[at])]
+        # A first column of numbers names the rows, unless it has a cell's or a gene's name, or text names them.
+        is_data = self.header[0] and (gene_likeness(self.header[:1]) or (self._text and not is_numbering(given[0])))
+        if 0 not in self._text and not is_data:
+            self._text.insert(0, 0)
+        text = set(self._text)
+        self.numeric = [at for at, name in enumerate(self.header) if at not in text and (name or given[at])]
         if not self.numeric or len(self._text) > max(20, len(self.numeric)):
             raise ReadError(
                 "Most of its columns do not hold numbers. Is it a table of labels? Give it as --annotations."
@@ -87,7 +94,7 @@ class _CountTable:
         self._decimal_comma = False
 
     def _body(self) -> Iterator[Line]:
-        return self._file.lines(self._header_line)
+        return (line for line in self._file.lines(self._header_line) if not _TOTALS.match(line[1]))
 
     def read_annotations(self) -> pd.DataFrame:
         """The columns that are not expression. On the way this checks each line's width and its decimal marks."""

@@ -1,14 +1,15 @@
 """Cells, their genes and their annotations, with the values read a block of rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from sctop_core.errors import InputError, ReadError
-from sctop_core.readers.contents import Table, as_text
+from sctop_core.readers.contents import Table, as_text, plain_name
 from sctop_core.readers.failures import reading
 from sctop_core.readers.features import Features
 from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
@@ -21,6 +22,13 @@ _MEMORY_CHUNK = 1_000_000
 _FILE_CHUNK = 2_000_000
 
 
+class OpenedFile(Protocol):
+    def has_changed(self) -> bool: ...
+
+    def reopen(self) -> "Dataset":
+        """For another process, which opens the file for itself."""
+
+
 class Dataset:
     """What `read` returns. `origin` says which matrix was used, what it holds and what was left out."""
 
@@ -30,14 +38,14 @@ class Dataset:
         self.gene_list = features.genes
         self.origin = origin
         self.scale = scale
-        self.reopen: Callable[[], Dataset] | None = None  # set for a file, which another process opens for itself
+        self.file: OpenedFile | None = None
         self.scratch: object = None  # keeps unpacked files in place
         self._matrix, self._features, self._cells = matrix, features, cells
 
     @cached_property
     def cells(self) -> pd.Index:
         """Repeated ids keep their rows."""
-        with reading(self.origin["name"]):
+        with self._reading():
             ids = self._cells.index()
             self._check_length("cell ids", ids)
             is_text = isinstance(ids, pd.Index) and ids.inferred_type == "string"
@@ -56,11 +64,13 @@ class Dataset:
         return self._cells.columns
 
     def column(self, name: str) -> pd.Series:
-        if name not in self.columns:
+        """`cell_type` also finds `Cell Type`, where only one column is spelt alike."""
+        alike = [column for column in self.columns if plain_name(column) == plain_name(name) != ""]
+        if name not in self.columns and len(alike) != 1:
             there = f"Its columns: {', '.join(self.columns)}." if self.columns else "It has none: add --annotations."
             raise InputError(f"{self.origin['name']} has no cell column {name!r}. {there}")
-        with reading(self.origin["name"]):
-            values = self._cells.column(name)
+        with self._reading():
+            values = self._cells.column(name if name in self.columns else alike[0])
             self._check_length(f"values of {name!r}", values)
             return pd.Series(values, index=self.cells, name=name)
 
@@ -83,12 +93,12 @@ class Dataset:
 
     def chunks(self, entries: int | None = None) -> list[tuple[int, int]]:
         """Row ranges that hold about `entries` stored values each."""
-        with reading(self.origin["name"]):
-            return self._matrix.chunks(entries or (_FILE_CHUNK if self.reopen else _MEMORY_CHUNK))
+        with self._reading():
+            return self._matrix.chunks(entries or (_FILE_CHUNK if self.file else _MEMORY_CHUNK))
 
     def rows(self, start: int, stop: int) -> Rows:
         """Safe to call from several threads. Rows of one gene may come as repeated entries, which count as a sum."""
-        with reading(self.origin["name"]):
+        with self._reading():
             rows = self._matrix.rows(start, stop)
             if len(self.gene_list) == rows.n_genes:
                 return rows
@@ -102,13 +112,20 @@ class Dataset:
         """With any log taken back, so that values can be summed."""
         return self.scale.linear_rows(rows)
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with reading(self.origin["name"]):
+            if self.file and self.file.has_changed():
+                raise ReadError("It has changed since it was opened. Read it again.")
+            yield
+
     def _check_length(self, what: str, values: Any) -> None:
         if len(values) != self.shape[0]:
             raise ReadError(f"It has {len(values):,} {what}, but its matrix has {self.shape[0]:,} cells.")
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A file's data set travels as its path and options, without joined annotations."""
-        return (self.reopen, ()) if self.reopen else super().__reduce_ex__(protocol)
+        return (self.file.reopen, ()) if self.file else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         cells, genes = self.shape

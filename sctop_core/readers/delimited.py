@@ -87,7 +87,7 @@ def _encoding(head: bytes) -> str:
     whole_lines = head if len(head) < _ENCODING_BYTES else head[: head.rfind(b"\n") // 2 * 2]
     guess = from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if guess is None or (b"\0" in head and guess.encoding != "utf_16"):
-        raise ReadError("It is in no known format. Give h5ad, zarr, Cell Ranger output, loom, CSV or TSV.")
+        raise ReadError("It holds bytes that are not text, yet is not h5ad, zarr, loom or Cell Ranger output.")
     return guess.encoding
 
 

@@ -29,7 +29,9 @@ def read_whole(array: Any) -> Array:
 def decoded(values: Array) -> Array:
     if values.dtype.kind not in "SOUT":
         return values.astype(values.dtype.newbyteorder("="), copy=False)
-    texts = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in values.ravel().tolist()]
+    texts = values.ravel().tolist()
+    if texts and isinstance(texts[0], bytes):  # HDF5's strings end at a NUL, so none holds one
+        texts = b"\0".join(texts).decode(errors="replace").split("\0")
     return np.array(texts, dtype=object).reshape(values.shape)
 
 

@@ -30,19 +30,25 @@ _GENOME_COLUMNS = ("genome",)
 _NOT_RNA = {
     "antibody": (
         r"antibody|antigen|multiplexing|^(adt|hto|prot|protein|protein expression)$",
-        r"(?:ADT|HTO|CITE)[-_.]|(?:HTO|CMO|[Hh]ashtag)[-_.]?\d|[^\n]*[-_.](?:Total[Ss]eq|ADT$|pAbO$)",
+        r"(?:ADT|HTO|CITE)[-_.]|(?:HTO|CMO|[Hh]ashtag)[-_.]?\d",
     ),
     "peak": (r"peak|atac", r"(?:chr\w+|\d\d?|[XY])[-:_.]\d{3,}[-_.]\d{3,}$"),
     "guide": (r"crispr|guide|^s?grna$", r"s?gRNA[-_.]"),
     "spike-in": (r"spike|^ercc$", r"ERCC[-_.]\d{5}|SIRV\d"),
-    "control": (r"control|codeword|^custom$", r"NegControl|NegPrb|(?:BLANK|Blank)[-_.]\d|\w+Codeword"),
+    "control": (
+        r"control|codeword|^custom$",
+        r"NegControl|NegPrb|(?:BLANK|Blank)[-_.]\d|(?:Unassigned|Deprecated)Codeword",
+    ),
     "summary": (
         r"^summary$",
         r"X?__[a-z_Q]+$|N_(?:unmapped|multimapping|noFeature|ambiguous)$|(?:no_feature|alignment_not_unique)$",
     ),
 }
 _NOT_RNA_NAME = re.compile("\n(?:" + "|".join(f"({name})" for _, name in _NOT_RNA.values()) + ")", re.MULTILINE)
+_ANTIBODY_SUFFIX = re.compile(r"[-_.|](Total[Ss]eq|ADT$|pAbO$)", re.MULTILINE)
 _MIN_GENOME_SHARE = 0.1  # a virus or a transgene beside its host is no second genome
+
+_NO_NAME = dict.fromkeys(("nan", "NA", "None", "<NA>"), "")
 
 _Texts = tuple[str, ...]
 
@@ -85,7 +91,7 @@ def _clean(
 ) -> Features:
     if not index:
         raise ReadError("There are no genes in it.")
-    names = [name.strip() for name in index]
+    names = list(map(str.strip, index))
     if is_numbering(names):
         names = list(symbol_column or id_column or names)
     bare, prefixes = split_genomes(names)
@@ -97,10 +103,10 @@ def _clean(
     if not kept.size:
         found = ", ".join(f"{count:,} {kind}" for kind, count in dropped.items())
         raise ReadError(f"It has no RNA features, only {found} features. Give the gene expression matrix.")
-    genes, positions = distinct_genes(
-        *(np.array(texts, dtype=object)[kept].tolist() for texts in (names, ids, symbols))
-    )
-    targets = np.full(len(names), -1, np.int32)
+    if dropped:
+        names, ids, symbols = ([texts[row] for row in kept.tolist()] for texts in (names, ids, symbols))
+    genes, positions = distinct_genes(names, ids, symbols)
+    targets = np.full(len(index), -1, np.int32)
     targets[kept] = positions
     return Features(genes, targets, dropped)
 
@@ -131,10 +137,13 @@ def _identify(
 
 
 def _tidy(column: _Texts) -> Sequence[str]:
-    return split_genomes(["" if text in ("nan", "NA", "None", "<NA>") else text.strip() for text in column])[0]
+    texts = list(map(str.strip, column))
+    return split_genomes(list(map(_NO_NAME.get, texts, texts)))[0]
 
 
 def _either(preferred: Sequence[str], fallback: Sequence[str]) -> list[str]:
+    if all(preferred):
+        return list(preferred)
     return [first or second for first, second in zip(preferred, fallback, strict=True)]
 
 
@@ -142,11 +151,12 @@ def _not_rna(symbols: Sequence[str], types: _Texts | None) -> Array:
     """The kind of each feature that is not RNA, and "" for the rest."""
     reasons = np.full(len(symbols), "", dtype=object)
     kinds = list(_NOT_RNA)
-    text = "\n" + "\n".join(symbol.replace("\n", " ") for symbol in symbols)
-    row, seen = 0, 0
-    for match in _NOT_RNA_NAME.finditer(text):
-        row, seen = row + text.count("\n", seen, match.start()), match.start()
-        reasons[row] = kinds[(match.lastindex or 0) - 1]
+    text = "\n" + "\0".join(symbols).replace("\n", " ").replace("\0", "\n")
+    for pattern in (_NOT_RNA_NAME, _ANTIBODY_SUFFIX):  # the suffix's one group stands for the first kind
+        row, seen = -1, 0
+        for match in pattern.finditer(text):
+            row, seen = row + text.count("\n", seen, match.start() + 1), match.start() + 1
+            reasons[row] = kinds[(match.lastindex or 0) - 1]
     if types:
         stated = np.array(types, dtype=object)
         for name in set(types):

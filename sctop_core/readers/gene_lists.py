@@ -17,6 +17,7 @@ from sctop_core.readers.packed import is_archive
 from sctop_core.readers.reading import read
 from sctop_core.wire import MAGIC
 
+_WORD = re.compile(r"""[^\s,;|"'\[\]]+""")
 _HEADINGS = {*ID_COLUMNS, *SYMBOL_COLUMNS, "marker", "markers", "target", "targets", "x"}
 
 
@@ -31,19 +32,18 @@ def read_gene_list(source: str | Path, name: str | None = None) -> GeneList:
 
 
 def _gene_table(file: TextFile) -> Table:
-    head = [file.split(text) for _, text in file.head if not text.startswith("#")]
-    fields = [field for row in head for field in row[:100] if field]
-    if gene_likeness(fields) > 0.7 and (len(head) == 1 or len(set(map(len, head))) > 1):
-        texts = (text for _, text in file.lines() if not text.startswith("#"))
-        return Table.of([gene for text in texts for gene in re.findall(r"[^\s,;|\"'\[\]]+", text)])
+    head = [_WORD.findall(text) for _, text in file.head if not text.startswith("#")]
     if not head:
         raise ReadError("It lists no genes.")
+    is_table = len(head) > 1 and len(set(map(len, head[1:]))) == 1 and len(head[0]) <= len(head[1])
+    if not is_table and gene_likeness([word for words in head for word in words[:100]]) > 0.7:
+        return Table.of([word for _, text in file.lines() if not text.startswith("#") for word in _WORD.findall(text)])
     header_line, header = file.header()
     rows = [file.split(text) for number, text in file.head if number > header_line]
     width = min(len(header), 20)
     likeness = [gene_likeness([row[at] for row in rows if at < len(row)]) for at in range(width)]
     if len(header) > 2 and gene_likeness(header) > max(0.2, *likeness):
-        return Table.of([gene for gene in header if gene and plain_name(gene) not in _HEADINGS])
+        return Table.of(header[gene_likeness(header[:1]) < 1 :])
     best = max(range(width), key=lambda at: (round(likeness[at], 1), plain_name(header[at]) in _HEADINGS))
     has_header = gene_likeness([header[best]]) < 1 and (
         not header[best] or any(plain_name(h) in _HEADINGS for h in header)

@@ -1,6 +1,8 @@
 """Opens HDF5 files so that they cannot reach other files, and reads their gzip chunks fast."""
 
 import math
+import threading
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,24 @@ from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
 from sctop_core.rows import Array
 
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+_OPENING = threading.Lock()
+_stamps: dict[tuple[int, int], tuple[int, int]] = {}
 
 
 def open_hdf5(path: Path) -> Any:
     """The file closes when the last object read from it is dropped. Read its arrays through `Hdf5Array` only."""
-    file = h5py.File(path, "r", locking="best-effort")
+    status = path.stat()
+    identity, stamp = (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns)
+    # Under its default driver, HDF5 would keep the user from saving over the file while a result still refers to it.
+    open_file = partial(h5py.File, path.absolute(), "r", driver="stdio", locking=False)
+    with _OPENING:
+        file = open_file()
+        if _stamps.setdefault(identity, stamp) != stamp:
+            # All handles to one file share a cache, which describes the old content until the last of them closes.
+            for handle in h5py.h5f.get_obj_ids(file.id):
+                while handle.valid:
+                    h5py.h5i.dec_ref(handle)
+            file, _stamps[identity] = open_file(), stamp
     local = (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
     if link := file.id.links.visit(lambda name, info: None if info.type in local else name, info=True):
         raise _points_outside(link.decode(errors="replace"))
@@ -30,7 +45,7 @@ def _points_outside(element: str) -> ReadError:
 
 
 class Hdf5Array:
-    """Slices like an array. h5py inflates with zlib under a global lock; libdeflate is faster and runs on threads."""
+    """Slices like an array. h5py holds a global lock; plain reads and libdeflate are faster, and use threads."""
 
     def __init__(self, dataset: Any) -> None:
         layout = dataset.id.get_create_plist()
@@ -47,8 +62,12 @@ class Hdf5Array:
         self._dataset = dataset
         self._is_shuffled = filters == [_SHUFFLE, _GZIP]
         self._is_direct = self.dtype.kind in "iuf" and (self._is_shuffled or filters == [_GZIP])
+        self._path, self._offset = dataset.file.filename, dataset.id.get_offset()  # None unless contiguous
 
     def __getitem__(self, where: Any) -> Any:
+        if self._offset and isinstance(where, slice) and len(self.shape) == 1 and self.dtype.kind in "iuf":
+            start, stop, _ = where.indices(self.shape[0])
+            return np.fromfile(self._path, self.dtype, stop - start, offset=self._offset + start * self.dtype.itemsize)
         if not self._is_direct or not self.chunks or where == ():
             return self._dataset[where]
         slices = where if isinstance(where, tuple) else (where,)

@@ -1,6 +1,7 @@
 """Cleans a per-cell column into labels, and finds the ontology terms that go with them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,7 +25,12 @@ def as_labels(column: pd.Series) -> pd.Categorical:
 def _label(value: Any) -> str:
     # One missing value turns a column of cluster numbers into floats.
     is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value)) if is_whole else str(value).strip()
+    return str(int(value)) if is_whole else tidy_text(str(value))
+
+
+def tidy_text(text: str) -> str:
+    """Without outer spaces, and in one form for text that looks the same."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def case_variants(labels: Iterable[str]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """The ways a cells x features matrix is stored, behind one interface that yields row blocks."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Protocol
@@ -15,7 +15,7 @@ _SAMPLE_WINDOWS = 4
 _SAMPLE_ROWS = 4  # in each window
 
 
-class Matrix(Protocol):
+class RowSource(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -25,6 +25,8 @@ class Matrix(Protocol):
     def rows(self, start: int, stop: int) -> Rows:
         """Safe to call from several threads."""
 
+
+class Matrix(RowSource, Protocol):
     def sample(self) -> Rows:
         """A few cells, or parts of cells, at a cost that does not depend on the matrix's size."""
 
@@ -90,13 +92,13 @@ class Dense:
 class Deferred:
     """A matrix that has to be parsed or regrouped before it yields rows. That happens once, at first need."""
 
-    def __init__(self, shape: tuple[int, int], load: Callable[[], Matrix], sample: Callable[[], Rows]) -> None:
+    def __init__(self, shape: tuple[int, int], load: Callable[[], RowSource], sample: Callable[[], Rows]) -> None:
         self.shape = shape
         self._load, self._sample = load, sample
-        self._matrix: Matrix | None = None
+        self._matrix: RowSource | None = None
         self._lock = threading.Lock()
 
-    def _loaded(self) -> Matrix:
+    def _loaded(self) -> RowSource:
         with self._lock:
             self._matrix = self._matrix or self._load()
             return self._matrix
@@ -116,11 +118,6 @@ def split_rows(indptr: Array, entries: int) -> list[tuple[int, int]]:
     cost = indptr + np.arange(n_rows + 1) * 16  # empty rows get results too, so a chunk cannot hold any number of them
     cuts = np.searchsorted(cost, np.arange(0, cost[-1], max(entries, 16)))
     return list(pairwise(np.union1d(cuts, [n_rows]).tolist()))
-
-
-def blocks(matrix: Matrix, entries: int) -> Iterator[tuple[int, Rows]]:
-    """Each chunk with its first row's number."""
-    return ((start, matrix.rows(start, stop)) for start, stop in matrix.chunks(entries))
 
 
 def _sample_at(matrix: Matrix, starts: Array) -> Rows:

@@ -7,10 +7,9 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.readers.contents import Contents, Layer, Table, as_text
-from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix
+from sctop_core.readers.matrices import Csr, Dense, Matrix
 from sctop_core.readers.orientation import genes_are_rows
 from sctop_core.readers.regroup import from_csc
-from sctop_core.rows import Rows
 
 
 def read_anndata(adata: Any) -> Contents:
@@ -52,14 +51,9 @@ def _matrix(stored: Any) -> Matrix:
         return Dense(stored)
     shape = (int(stored.shape[0]), int(stored.shape[1]))
     if hasattr(stored, "group"):  # a backed AnnData's matrix
-        parts = [stored.group[part] for part in ("indptr", "indices", "data")]
-        return Csr(*parts, shape) if layout == "csr" else from_csc(*parts, shape)  # type: ignore[call-arg]
-    if layout != "csc":
-        stored = stored.tocsr()
-        return Csr(stored.indptr, stored.indices, stored.data, shape)
-
-    def transpose() -> Matrix:
-        checked = Rows.of(stored.indptr, stored.indices, stored.data, shape[0]).to_csr()
-        return Csr.of(Rows.from_csr(checked.T.tocsr()))
-
-    return Deferred(shape, transpose, from_csc(stored.indptr, stored.indices, stored.data, shape).sample)
+        indptr, indices, values = (stored.group[part] for part in ("indptr", "indices", "data"))
+        return (Csr if layout == "csr" else from_csc)(indptr, indices, values, shape)
+    if layout == "csc":
+        return from_csc(stored.indptr, stored.indices, stored.data, shape, may_spill=False)
+    stored = stored.tocsr()
+    return Csr(stored.indptr, stored.indices, stored.data, shape)

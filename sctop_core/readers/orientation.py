@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sctop_core.errors import InputError
 from sctop_core.genes.names import STABLE_ID, probe, split_genomes
-from sctop_core.genes.tables import TABLED_SPECIES, fold, known_symbols
+from sctop_core.genes.tables import is_known_symbol
 
 ORIENTATIONS = ("cells-by-genes", "genes-by-cells")
 _BARCODE = re.compile(r"[ACGT]{8}|^(?:cell|sample|well|spot|GSM|SRR)[-_. ]?\d", re.IGNORECASE)
@@ -35,4 +35,4 @@ def _is_gene(name: str) -> bool:
         return True
     # Plate wells such as C3 and F12 are gene symbols too.
     is_well = len(name) <= 3 and name[1:].isdigit()
-    return not is_well and any(fold(name) in known_symbols(species) for species in TABLED_SPECIES)
+    return not is_well and is_known_symbol(name)

@@ -58,7 +58,7 @@ class _Inflating(io.RawIOBase):
         super().close()
 
 
-def open_stream(path: Path) -> io.BufferedReader:
+def open_stream(path: Path) -> IO[bytes]:
     """A file's bytes, through gzip, bzip2 or xz where it is compressed."""
     file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
     codec = _codec(file.peek(8))

@@ -1,8 +1,10 @@
 """From whatever a user has to a `Dataset`."""
 
 import os
+import threading
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ from sctop_core.readers.memory import read_anndata, read_frame
 from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
 from sctop_core.wire import MAGIC
+
+_REOPENING = threading.Lock()
 
 
 def read(
@@ -47,16 +51,36 @@ def read(
         raise InputError(f"This data set was opened on {data.origin['matrix']}. Pass layer={layer!r} to `read` itself.")
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser().absolute()
-        data.reopen = partial(_reopen, path, path.stat().st_mtime_ns, layer, genome, orientation, name)
+        data.file = _File(path, _stamp(path), layer, genome, orientation, name)
     return annotated(data, annotations)
 
 
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """A folder's own time moves whenever a result is saved into it, so only files are watched."""
+    return (status.st_size, status.st_mtime_ns) if path.is_file() and (status := path.stat()) else None
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    stamp: tuple[int, int] | None
+    layer: str | None
+    genome: str | None
+    orientation: str | None
+    name: str
+
+    def has_changed(self) -> bool:
+        return _stamp(self.path) != self.stamp
+
+    def reopen(self) -> Dataset:
+        with _REOPENING:
+            return _read_once(self)
+
+
 @lru_cache(maxsize=4)
-def _reopen(
-    path: Path, _stamp: int, layer: str | None, genome: str | None, orientation: str | None, name: str
-) -> Dataset:
-    """A worker gets the same dataset with each of its tasks, and opens it once."""
-    return read(path, layer=layer, genome=genome, orientation=orientation, name=name)
+def _read_once(file: _File) -> Dataset:
+    """A worker gets the same data set with each of its tasks."""
+    return read(file.path, layer=file.layer, genome=file.genome, orientation=file.orientation, name=file.name)
 
 
 def from_rows(

@@ -1,25 +1,29 @@
 """Groups entries by cell when a file stores them in another order, in linear time and flat memory.
 
-Entries are gathered into runs, and each run is sorted by cell. A matrix of one run stays in memory. A larger one goes
-run by run to a temporary file, and a block of cells is later put together from its stretch of each run.
+Entries are gathered into runs, and each run is sorted by cell. The first runs stay in memory and the rest go to a
+temporary file. A block of cells is then put together from its stretch of each run.
 """
 
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, product
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix, blocks, split_rows
+from sctop_core.parallel import Runner
+from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix, split_rows
 from sctop_core.rows import Array, Rows, check_indices
 
-RUN_ENTRIES = 12_000_000
-BLOCK_ENTRIES = 2_000_000
-_SAMPLE_ENTRIES = 200_000
-_BAND = 64  # a run's index has one offset for this many cells
+RUN_ENTRIES = 10_000_000
+MEMORY_ENTRIES = 24_000_000
+_BLOCK_ENTRIES = 2_000_000
+_SAMPLE_ENTRIES = 100_000
+_SORTING_THREADS = 2  # each holds a run twice over
 
 
 class Entries(NamedTuple):
@@ -34,42 +38,42 @@ class Entries(NamedTuple):
         return cls(rows.indices, numbers, rows.values) if transposed else cls(numbers, rows.indices, rows.values)
 
 
-def by_cell(parts: list[Entries], shape: tuple[int, int]) -> Rows:
-    """Empties `parts`, to free their memory early."""
-    cells, features, values = (np.concatenate(column) for column in zip(*parts, strict=True))
-    parts.clear()
-    check_indices(cells, shape[0])
-    if (cells[1:] >= cells[:-1]).all():
-        return Rows.of(np.searchsorted(cells, np.arange(shape[0] + 1, dtype=cells.dtype)), features, values, shape[1])
-    from scipy.sparse import csc_array
-
-    # Transposing a one-column matrix is a stable counting sort that keeps repeated entries.
-    span = np.array([0, len(cells)], np.int32)
-    order = csc_array((np.arange(len(cells), dtype=np.int32), cells, span), shape=(shape[0], 1)).tocsr()
-    return Rows.of(order.indptr, features.take(order.data), values.take(order.data), shape[1])
-
-
 def regrouped(shape: tuple[int, int], entries: Callable[[int], Iterable[Entries]]) -> Matrix:
     """`entries(n)` yields all entries in any order, about `n` at a time."""
 
-    def load() -> Matrix:
-        runs = _runs(entries(BLOCK_ENTRIES), shape)
-        first = next(runs)
-        return Csr.of(first) if len(first.values) < RUN_ENTRIES else _Spilled(chain([first], runs), shape)
+    def runs() -> Iterator[Rows]:
+        parts = [_no_entries()]
+        for part in entries(_BLOCK_ENTRIES):
+            if sum(len(held.values) for held in parts) >= RUN_ENTRIES:
+                yield _by_cell(parts, shape)
+            parts.append(part)
+        yield _by_cell(parts, shape)
 
     def sample() -> Rows:
-        part = next(iter(entries(_SAMPLE_ENTRIES)), _no_entries())
-        present, cells = np.unique(part.cells, return_inverse=True)
-        order = np.argsort(cells, kind="stable")
-        indptr = np.searchsorted(cells[order], np.arange(len(present) + 1))
-        return Rows.of(indptr, part.features[order], part.values[order], shape[1])
+        return _by_cell([next(iter(entries(_SAMPLE_ENTRIES)), _no_entries())], shape)
 
-    return Deferred(shape, load, sample)
+    return Deferred(shape, lambda: _Runs(runs(), shape), sample)
 
 
-def from_csc(indptr: Any, indices: Any, values: Any, shape: tuple[int, int]) -> Matrix:
+def from_csc(indptr: Any, indices: Any, values: Any, shape: tuple[int, int], *, may_spill: bool = True) -> Matrix:
     features = Csr(indptr, indices, values, shape[::-1])
-    return regrouped(shape, lambda n: (Entries.of(rows, at, transposed=True) for at, rows in blocks(features, n)))
+
+    def transposed(span: tuple[int, int]) -> Rows:
+        from scipy.sparse import csc_array
+
+        rows = features.rows(*span)
+        check_indices(rows.indices, shape[0])  # SciPy's own loops trust them
+        run = csc_array((rows.values, rows.indices, rows.indptr.astype(np.int32)), (shape[0], len(rows))).tocsr()
+        run.indices += span[0]
+        return Rows.of(run.indptr, run.indices, run.data, shape[1])
+
+    def load() -> _Runs:
+        spans = features.chunks(min(RUN_ENTRIES, max(_BLOCK_ENTRIES, values.shape[0] // 4)))
+        # A pool of its own, because this may be running on the shared one.
+        with ThreadPoolExecutor(_SORTING_THREADS) as pool:
+            return _Runs(Runner(pool).map(transposed, spans, _SORTING_THREADS), shape, may_spill)
+
+    return Deferred(shape, load, lambda: transposed(features.chunks(_SAMPLE_ENTRIES)[0]))
 
 
 def from_chunked(array: Any, *, transposed: bool = False) -> Matrix:
@@ -92,45 +96,76 @@ def _no_entries() -> Entries:
     return Entries(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
 
 
-def _runs(entries: Iterable[Entries], shape: tuple[int, int]) -> Iterator[Rows]:
-    """All but the last have at least RUN_ENTRIES entries."""
-    parts: list[Entries] = []
-    for part in entries:
-        parts.append(part)
-        if sum(len(held.values) for held in parts) >= RUN_ENTRIES:
-            yield by_cell(parts, shape)
-    yield by_cell(parts or [_no_entries()], shape)
+def _by_cell(parts: list[Entries], shape: tuple[int, int]) -> Rows:
+    """Empties `parts`, to free their memory early."""
+    cells, features, values = (np.concatenate(column) for column in zip(*parts, strict=True))
+    parts.clear()
+    if (cells[1:] >= cells[:-1]).all():
+        return Rows.of(np.searchsorted(cells, np.arange(shape[0] + 1, dtype=cells.dtype)), features, values, shape[1])
+    from scipy.sparse import csc_array
+
+    # Transposing a one-column matrix is a stable counting sort that keeps repeated entries.
+    span = np.array([0, len(cells)], np.int32)
+    order = csc_array((np.arange(len(cells), dtype=np.int32), cells, span), shape=(shape[0], 1)).tocsr()
+    return Rows.of(order.indptr, features.take(order.data), values.take(order.data), shape[1])
 
 
-class _Spilled:
-    def __init__(self, runs: Iterable[Rows], shape: tuple[int, int]) -> None:
+class _Runs:
+    def __init__(self, runs: Iterable[Rows], shape: tuple[int, int], may_spill: bool = True) -> None:
         self.shape = shape
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the matrix
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
         self._indptr = np.zeros(shape[0] + 1, np.int64)
-        self._runs: list[tuple[np.dtype[Any], Array]] = []
-        bands = np.minimum(np.arange(0, shape[0] + _BAND, _BAND), shape[0])
+        self._runs: list[Callable[[int, int], Rows]] = []
+        spill: _Spill | None = None
         for run in runs:
-            record = np.dtype([("cell", np.int32), ("feature", np.int32), ("value", run.values.dtype)])
-            records = np.empty(len(run.values), record)
-            records["cell"], records["feature"], records["value"] = Entries.of(run)
-            self._runs.append((record, self._file.tell() + run.indptr[bands] * record.itemsize))
-            self._file.write(records.data)
             self._indptr += run.indptr
+            if may_spill and self._indptr[-1] > MEMORY_ENTRIES:
+                spill = spill or _Spill()
+            self._runs.append(spill.store(run) if spill else run.slice)
 
     def chunks(self, entries: int) -> list[tuple[int, int]]:
         return split_rows(self._indptr, entries)
 
     def rows(self, start: int, stop: int) -> Rows:
-        first, last = start // _BAND, -(-stop // _BAND)
-        parts = []
-        for record, offsets in self._runs:
-            with self._lock:
-                self._file.seek(offsets[first])
-                records = np.frombuffer(self._file.read(offsets[last] - offsets[first]), record)
-            parts.append(Entries(records["cell"] - first * _BAND, records["feature"], records["value"]))
-        return by_cell(parts, ((last - first) * _BAND, self.shape[1])).slice(start % _BAND, stop - first * _BAND)
+        parts = [part for run in self._runs if (part := run(start, stop)).values.size]
+        if len(parts) <= 1:
+            return parts[0] if parts else self._runs[0](start, stop)
+        from scipy.sparse import csr_array
 
-    def sample(self) -> Rows:
-        return self.rows(0, min(_BAND, self.shape[0]))
+        # With the runs stacked, a cell's stretches are rows that lie a block apart: picking them in turn joins them.
+        stacked = Rows.concat(parts)
+        pointers = stacked.indptr.astype(np.int32 if stacked.indptr[-1] < 2**31 else np.int64)
+        matrix = csr_array((stacked.values, stacked.indices, pointers), shape=(len(stacked), self.shape[1]))
+        joined = matrix[np.arange(len(stacked)).reshape(len(parts), -1).T.ravel()]
+        return Rows.of(joined.indptr[:: len(parts)], joined.indices, joined.data, self.shape[1])
+
+
+class _Spill:
+    """A temporary file that has no name, so nothing is left behind however the process ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the matrix
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+
+    def store(self, run: Rows) -> Callable[[int, int], Rows]:
+        """Returns a stand-in for `run.slice`."""
+        pointers, indices, values = map(self._write, (run.indptr.astype(np.uint32), run.indices, run.values))
+        n_genes = run.n_genes
+
+        def read_slice(start: int, stop: int) -> Rows:
+            indptr = pointers(start, stop + 1).astype(np.int64)
+            return Rows(indptr - indptr[0], indices(indptr[0], indptr[-1]), values(indptr[0], indptr[-1]), n_genes)
+
+        return read_slice
+
+    def _write(self, array: Array) -> Callable[[int, int], Array]:
+        offset = self._file.tell()
+        self._file.write(array.data)
+        return partial(self._read, offset, array.dtype)
+
+    def _read(self, offset: int, dtype: np.dtype[Any], start: int, stop: int) -> Array:
+        array = np.empty(stop - start, dtype)
+        with self._lock:
+            self._file.seek(offset + start * dtype.itemsize)
+            self._file.readinto(array.data)
+        return array
