@@ -1,13 +1,16 @@
 """Reads the body of a scoring request, whose media type and fields decide what kind of request it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import msgspec
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
 from sctop_core.errors import InputError
+from sctop_core.limits import MAX_GENES, check_limit
 from sctop_core.wire import MEDIA_TYPE
 from sctop_service.scoring.schemas import Cells, StoredCells
 
@@ -39,16 +42,15 @@ class Body(Generic[Stored]):
 
         if binary:
             return Sent(read_query(content), dict(_validate(self.options, query_options(content))))
-        try:
-            document = from_json(content, cache_strings=False)
-        except ValueError as error:
-            raise InputError(f"The body is not JSON ({error}). Send binary rows as {MEDIA_TYPE}.") from None
-        if isinstance(document, dict) and "dataset" in document:
+        document, genes = _decode(content)
+        if "dataset" in document:
             return _validate(self.with_dataset, document)
         request = _validate(self.with_cells, document)
         options = {name: value for name, value in request if name not in Cells.model_fields}
-        options |= {name: _as_dataset(value) for name, value in options.items() if isinstance(value, Cells)}
-        return Sent(_as_dataset(request), options)
+        options |= {
+            name: _as_dataset(cells, cells.genes) for name, cells in options.items() if isinstance(cells, Cells)
+        }
+        return Sent(_as_dataset(request, genes), options)
 
     def openapi(self) -> dict[str, Any]:
         forms = [_inlined(model.model_json_schema()) for model in (self.with_cells, self.with_dataset)]
@@ -57,10 +59,31 @@ class Body(Generic[Stored]):
         return {"requestBody": {"required": True, "content": content}}
 
 
-def _as_dataset(cells: Cells) -> "Dataset":
+def _decode(content: bytes) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The body's fields, with `genes` cut to its first name so as not to be validated again; and all the genes."""
+    try:
+        fields = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        genes = _gene_names(bytes(fields["genes"])) if "genes" in fields else ()
+        return {name: genes[:1] if name == "genes" else msgspec.json.decode(raw) for name, raw in fields.items()}, genes
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise InputError(
+            f"The body is not JSON of the right form ({error}). Send an object whose `genes` is a list of names, "
+            f"or binary rows as {MEDIA_TYPE}."
+        ) from None
+
+
+# The genes are most of a small request, and a client sends the same ones each time.
+@lru_cache(maxsize=8)
+def _gene_names(text: bytes) -> tuple[str, ...]:
+    genes = msgspec.json.decode(text, type=tuple[str, ...])
+    check_limit(len(genes), MAX_GENES, "genes", "Send genes only.")
+    return genes
+
+
+def _as_dataset(cells: Cells, genes: Sequence[str]) -> "Dataset":
     from sctop_core.wire.queries import query_from_lists
 
-    return query_from_lists(cells.genes, cells.values, cells.indices, cells.cells, cells.columns)
+    return query_from_lists(genes, cells.values, cells.indices, cells.cells, cells.columns)
 
 
 def _validate(model: type[Model], document: Any) -> Model:

@@ -6,7 +6,7 @@ import click
 
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, selection, take_sources
-from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
+from sctop_client.cli.frame import emit, json_option, note, open_registry, remark, say
 from sctop_client.cli.tables import cell, fields, heading, records, table
 from sctop_client.cli.views import show_figures
 from sctop_client.payloads import Json
@@ -90,7 +90,10 @@ def verify_command(reference: str, rebuild: bool, tolerance: float | None, as_js
 def _show_validation(validation: Json) -> None:
     show_figures(validation["metrics"])
     say()
-    records([entry for entry in validation["metrics"]["per_type"] if entry["cells"]])
+    tested = (entry for entry in validation["metrics"]["per_type"] if entry["cells"])
+    records([{key.replace("f1", "F1"): value for key, value in entry.items()} for entry in tested])
+    if validation["kind"] == "external" and validation["metrics"]["absent"]:
+        note("Some labels are not the version's types. Translate them with --label-map to test their cells too.")
 
 
 def _show_check(outcome: Json) -> None:
