@@ -7,7 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from sctop_core.figures.style import BLUE, BLUES, ORANGE, bar_chart, figure, labels
+from sctop_core.errors import InputError
+from sctop_core.figures.style import BLUE, BLUES, MUTED, ORANGE, bar_chart, figure, labels
 
 if TYPE_CHECKING:
     from sctop_core.metrics import Metrics
@@ -38,16 +39,43 @@ def f1_per_type(metrics: "Metrics", caption: str) -> go.Figure:
     """The weakest types come first."""
     table = metrics.per_type.sort_values("f1", kind="stable")
     bars = go.Bar(
-        x=table["f1"].to_numpy(float),
+        x=table["f1"].fillna(0).to_numpy(float),
         y=labels(table.index),
         orientation="h",
         marker_color=np.where(table["f1"] < WEAK_F1, ORANGE, BLUE),
-        customdata=table[["cells", "precision", "recall"]].to_numpy(float),
-        texttemplate="%{x:.2f} · %{customdata[0]:,} cells",
-        hovertemplate="<b>%{y}</b><br>precision %{customdata[1]:.2f}, recall %{customdata[2]:.2f}<extra></extra>",
+        text=[f"{row.f1:.2f} · {row.cells:,} cells" if row.cells else "not tested" for row in table.itertuples()],
+        hovertext=[f"precision {row.precision:.2f}, recall {row.recall:.2f}" for row in table.itertuples()],
+        hovertemplate="<b>%{y}</b><br>%{hovertext}<extra></extra>",
     )
     axis = {"title": {"text": f"F1 (orange: under {WEAK_F1})"}, "range": [0, 1]}
     return bar_chart([bars], "F1 of each type", caption, xaxis=axis)
+
+
+def reliability(metrics: "Metrics", caption: str) -> go.Figure:
+    """How often calls of each confidence were right. A point's area follows its number of cells."""
+    bins = metrics.reliability
+    if bins.empty:
+        raise InputError(f"{caption} gives no confidence. Only the methods mean and weighted do.")
+    diagonal = go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": MUTED, "dash": "dash"}, hoverinfo="skip")
+    points = go.Scatter(
+        x=bins["confidence"],
+        y=bins["accuracy"],
+        mode="markers",
+        marker={"color": BLUE, "size": 6 + 26 * np.sqrt(bins["cells"] / bins["cells"].max()), "opacity": 0.85},
+        customdata=bins["cells"],
+        cliponaxis=False,
+        hovertemplate="%{customdata:,} cells with a confidence of about %{x:.0%}<br>%{y:.0%} right<extra></extra>",
+    )
+    axis = {"range": [0, 1.03], "tickformat": ".0%"}
+    return figure(
+        [diagonal, points],
+        "Reliability of the confidence",
+        caption,
+        height=420,
+        showlegend=False,
+        xaxis={**axis, "title": {"text": "confidence (larger points have more cells)"}},
+        yaxis={**axis, "title": {"text": "labels that were right"}},
+    )
 
 
 def similarity(frame: pd.DataFrame, caption: str) -> go.Figure:
@@ -80,7 +108,7 @@ def _type_by_type(heatmap: go.Heatmap, frame: pd.DataFrame, title: str, caption:
         [heatmap],
         title,
         caption,
-        height=min(260 + 4 * longest_name + 22 * len(frame), 1000),
-        xaxis={**axis, "autotickangles": [0, -45, -90]},
+        height=min(260 + 4 * longest_name + 22 * len(frame), 900),
+        xaxis={**axis, "autotickangles": [0, -45] if len(frame) <= 6 else [-45, -90]},
         yaxis={**axis, "autorange": "reversed"},
     ).update_layout(**layout)

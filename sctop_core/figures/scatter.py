@@ -13,6 +13,7 @@ from sctop_core.figures.style import MUTED, PALE, PALETTE, Controls, control_ran
 from sctop_core.rows import Array
 
 _MOST_SVG_POINTS = 3_000  # past this, only WebGL stays smooth
+_MOST_POINTS = 200_000  # more would slow a browser down and show nothing new
 _CAMERA = {"eye": {"x": 1.5, "y": 1.5, "z": 0.6}, "center": {"z": -0.2}}
 _CONTROLS = {"name": "reference cells<br>(5 to 95%)", "legendgroup": "controls"}
 
@@ -24,6 +25,10 @@ def coordinates(scores: pd.DataFrame, color: pd.Series, controls: Controls, capt
     """`color` has a value for each row of `scores`. A point's `customdata` is its row position."""
     if scores.shape[1] not in (2, 3):
         raise InputError(f"A plot has 2 or 3 axes, but {scores.shape[1]} types were given. Name two or three.")
+    drawn = np.sort(np.random.default_rng(0).permutation(len(scores))[:_MOST_POINTS]).astype(np.int32)
+    if len(drawn) < len(scores):
+        caption += f" · a random {len(drawn):,} of {len(scores):,} cells"
+        scores, color = scores.iloc[drawn], color.iloc[drawn]
     axes = dict(zip("xyz", labels(scores.columns), strict=False))
     points = scores.to_numpy(np.float32)
     cells = np.array([text(cell) for cell in scores.index], dtype=object)
@@ -37,7 +42,7 @@ def coordinates(scores: pd.DataFrame, color: pd.Series, controls: Controls, capt
             **dict(zip(axes, points[rows].T, strict=True)),
             mode="markers",
             marker={"size": size, "opacity": 0.8},
-            customdata=rows.astype(np.int32),
+            customdata=drawn[rows],
             hovertext=cells[rows],
         )
         traces.append(trace.update(layer, hovertemplate=f"<b>%{{hovertext}}</b>{position}{layer['hovertemplate']}"))

@@ -12,7 +12,8 @@ import plotly.graph_objects as go
 Controls = Mapping[str, Sequence[float]]
 
 BLUE, ORANGE, INK, MUTED, PALE, GRID = "#2166ac", "#d95f02", "#1c2430", "#5b6675", "#c3c9d1", "#e8ebef"
-BLUES = ["#ffffff", "#c6dbef", "#6baed6", "#2171b5", "#08306b"]
+# Small shares show, and the scale hurries through the blues on which neither dark nor white numbers can be read.
+BLUES = [(0, "#ffffff"), (0.05, "#e3eef8"), (0.75, "#7db4de"), (0.82, "#2166ac"), (1, "#08306b")]
 # The first eight are Okabe and Ito's, which colour-blind readers can tell apart.
 PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e0cf2c", "#222222"),
@@ -26,7 +27,7 @@ CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
 _LONGEST_LABEL = 44
 # Plotly reads a subset of HTML, TeX between dollar signs, and %{...} in hover templates.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
-_AXIS = {"automargin": True, "gridcolor": GRID, "zerolinecolor": PALE, "title": {"standoff": 10}}
+_AXIS = {"automargin": True, "gridcolor": GRID, "zerolinecolor": PALE, "title": {"standoff": 10, "font": {"size": 13}}}
 _SCENE_AXIS = {"gridcolor": PALE, "zerolinecolor": MUTED, "showspikes": False}
 _TEMPLATE = {
     "layout": {
@@ -35,7 +36,7 @@ _TEMPLATE = {
         "margin": {"l": 16, "r": 16, "t": 84, "b": 16},
         "hoverlabel": {"bgcolor": "white", "bordercolor": PALE, "font": {"color": INK}},
         "hovermode": "closest",
-        "legend": {"itemsizing": "constant"},
+        "legend": {"itemsizing": "constant", "title": {"font": {"size": 13}}},
         "modebar": {"remove": ["sendChartToCloud", "select2d", "lasso2d"]},
         "xaxis": _AXIS,
         "yaxis": _AXIS,

@@ -35,7 +35,7 @@ def _show(outcome: dict[str, Any]) -> None:
     heading(f"{version['reference']}: {version['n_types']} types from three donors of Baron et al. 2016")
     show_figures(version["metrics"])
     heading(f"A fourth donor, scored with {version['reference']}")
-    table(["authors' label", "cells", "given that label"], (list(row.values()) for row in query["types"]))
+    table(["authors' label", "cells", "best type agrees", "flagged as doubtful"], (list(row.values()) for row in query["types"]))
     say(f"Agreement with the authors' labels: {query['agreement']:.1%} of {query['cells']:,} cells")
     heading(f"{curated['reference']}: the two stellate states merged")
     say(f"top-1 {curated['top1']:.3f}, macro-F1 {curated['f1_macro']:.3f}")

@@ -41,9 +41,9 @@ def fill(registry: Registry) -> dict[str, Any]:
 
 
 def _agreement(registry: Registry, reference: str) -> dict[str, Any]:
-    """With the authors' labels, on the donor that the basis has not seen. A cell without a label disagrees."""
+    """With the authors' labels, on the donor that the basis has not seen."""
     calls = registry.score(reference, QUERY).calls
     truth = read(QUERY).column("cell_type").astype(str)
-    agrees = calls["label"] == truth
-    per_type = agrees.groupby(truth).agg(cells="size", agreeing="sum").rename_axis("type")
-    return {"cells": len(calls), "agreement": float(agrees.mean()), "types": per_type.reset_index().to_dict("records")}
+    counts = calls[[]].assign(cells=1, agreeing=calls["best"] == truth, flagged=calls["status"] != "ok")
+    per_type = counts.groupby(truth.rename("type")).sum().reset_index().to_dict("records")
+    return {"cells": len(calls), "agreement": float(counts["agreeing"].mean()), "types": per_type}

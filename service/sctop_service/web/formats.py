@@ -42,7 +42,7 @@ def words(value: object) -> str:
             return ", ".join(map(words, value))
         case dict():
             entries = {key: words(item) for key, item in value.items()}
-            return "; ".join(f"{key}: {text}" for key, text in entries.items() if text != MISSING) or MISSING
+            return words([f"{key}: {text}" for key, text in entries.items() if text != MISSING])
     return str(value)
 
 

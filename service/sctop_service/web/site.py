@@ -10,7 +10,18 @@ from sctop_core.errors import ForbiddenError
 from sctop_service.api import Caller
 from sctop_service.api.problems import Problem
 from sctop_service.web import cookies
-from sctop_service.web.pages import building, catalogue, jobs, release, results, scoring, sign_in, tokens, versions
+from sctop_service.web.pages import (
+    building,
+    catalogue,
+    checking,
+    jobs,
+    release,
+    results,
+    scoring,
+    sign_in,
+    tokens,
+    versions,
+)
 from sctop_service.web.rendering import redirect, render
 
 # Third-party scripts come from their installed packages, so no page asks another host for anything.
@@ -31,7 +42,7 @@ def install(app: FastAPI) -> None:
     app.add_middleware(cookies.CookieAsBearer)
     app.mount("/static", _CheckedFiles(packages=[*_STATIC]))
     app.include_router(sign_in.router, dependencies=[Depends(_refuse_forgery)], include_in_schema=False)
-    for subject in (catalogue, versions, building, release, scoring, results, jobs, tokens):
+    for subject in (catalogue, versions, building, release, scoring, results, checking, jobs, tokens):
         checks = [Depends(_refuse_forgery), Depends(_remember_caller)]
         app.include_router(subject.router, dependencies=checks, include_in_schema=False)
     for kind, handler in app.exception_handlers.items():

@@ -14,6 +14,7 @@ from sctop_service.web.rendering import redirect, render, send_figure
 
 router = APIRouter()
 
+_Figure = Literal["confusion", "f1", "reliability", "similarity"]
 _VERSIONS_LISTED = Paging(limit=100)
 _EVENTS_LISTED = Paging(limit=50)
 
@@ -37,9 +38,7 @@ def version_page(request: Request, context: Service, actor: Caller, name: str, v
 
 
 @router.get(links.VERSION + "/figures/{kind}")
-def version_figure(
-    context: Service, actor: Caller, name: str, version: str, kind: Literal["confusion", "f1", "similarity"]
-) -> Response:
+def version_figure(context: Service, actor: Caller, name: str, version: str, kind: _Figure) -> Response:
     basis = load_basis(context, resolve(context, actor, join(name, version)))
     return send_figure(getattr(basis, f"plot_{kind}")())
 

@@ -11,6 +11,24 @@ function loadPlotly() {
   }));
 }
 
+/** On a phone the plot gets the room that long names, the colour bar and the legend have on a laptop. */
+function fitNarrow({ data, layout }) {
+  const [first] = data;
+  const shorten = (name) => (name.length > 25 ? `${name.slice(0, 12)}…${name.slice(-12)}` : name);
+  for (const key of ["x", "y"].filter((key) => layout[`${key}axis`]?.type === "category")) {
+    const labelalias = Object.fromEntries(first[key].map((name) => [name, shorten(name)]));
+    Object.assign(layout[`${key}axis`], { labelalias, tickfont: { size: 10 } });
+  }
+  if (first.type === "heatmap") {
+    Object.assign(first, { showscale: false, textfont: { size: 8 } });
+    layout.height = 420;
+  } else if (layout.showlegend) {
+    Object.assign(layout.legend, { orientation: "h", yref: "container", y: 0, yanchor: "bottom", maxheight: 0.25 });
+  }
+  // Dragging a finger has to scroll the page. The toolbar still offers zoom.
+  Object.assign(layout, { font: { size: 11 }, dragmode: false });
+}
+
 export async function draw(element, url) {
   element.dataset.figure = url;
   element.ariaBusy = "true";
@@ -18,8 +36,14 @@ export async function draw(element, url) {
   const outcome = await fetching.catch((error) => error);
   if (element.dataset.figure !== url) return; // a later choice has overtaken this one
   element.parentElement.querySelector("[role=alert]")?.remove();
-  if (Array.isArray(outcome)) await Plotly.react(element, { ...outcome[0].figure, config: outcome[0].config });
-  else element.before(errorNotice(outcome));
+  if (Array.isArray(outcome)) {
+    const [{ figure, config }] = outcome;
+    if (element.clientWidth < 480) fitNarrow(figure);
+    element.style.height = `${figure.layout.height}px`; // or Plotly would fit the figure to its placeholder
+    await Plotly.react(element, { ...figure, config });
+  } else {
+    element.before(errorNotice(outcome));
+  }
   element.ariaBusy = null;
 }
 

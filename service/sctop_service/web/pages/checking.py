@@ -1,0 +1,35 @@
+"""Whether a version will work on a visitor's own genes."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from sctop_service.api import Caller, Service
+from sctop_service.bases.checking import request_check
+from sctop_service.bases.schemas import CheckRequest, Line
+from sctop_service.web import links
+from sctop_service.web.pages.jobs import finished_job
+from sctop_service.web.pages.scoring import version_choices
+from sctop_service.web.rendering import redirect, render
+
+router = APIRouter()
+
+
+class _CheckForm(CheckRequest):
+    reference: Line
+
+
+@router.get("/check")
+def check_page(request: Request, context: Service, actor: Caller, reference: str = "") -> Response:
+    return render(request, "check.html", references=version_choices(context, actor, reference))
+
+
+@router.post("/check")
+def check(context: Service, actor: Caller, form: Annotated[_CheckForm, Form()]) -> Response:
+    order = CheckRequest(**form.model_dump(exclude={"reference"}))
+    return redirect(links.job(request_check(context, actor, form.reference, order)))
+
+
+@router.get("/checks/{job_id}")
+def checked_page(request: Request, context: Service, actor: Caller, job_id: str) -> Response:
+    return render(request, "checked.html", check=finished_job(context, actor, job_id, "check")[1])
