@@ -25,8 +25,11 @@ def split_genomes(names: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | 
     """The names without their genome prefixes, and each one's genome; None where the list has no such prefixes."""
     sample = probe(names)
     found = [_GENOME_PREFIX.match(name) for name in sample]
-    uses = Counter(match[0] for match in found if match and match.string[match.end() :][:1].isalpha())
-    prefixes = [prefix for prefix, times in uses.items() if times >= max(3, len(sample) / 10)]
+    uses = Counter(match[0] for match in found if match)
+    frequent = {prefix for prefix, times in uses.items() if times >= max(3, len(sample) / 10)}
+    rests = ((match[0], match.string[match.end() :]) for match in found if match and match[0] in frequent)
+    before_genes = Counter(prefix for prefix, rest in rests if STABLE_ID.match(rest) or is_known_symbol(rest))
+    prefixes = [prefix for prefix in sorted(frequent, reverse=True) if before_genes[prefix] >= uses[prefix] / 5]
     if sum(uses[prefix] for prefix in prefixes) < len(sample) / 2:
         return names, None
     own = [next((prefix for prefix in prefixes if name.startswith(prefix)), "") for name in names]

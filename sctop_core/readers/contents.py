@@ -11,6 +11,8 @@ import pandas as pd
 
 from sctop_core.readers.matrices import Matrix
 
+MAX_TEXT_COLUMNS = 20  # a table may have this many beside its values, or as many as it has of those
+
 
 @dataclass(frozen=True)
 class Table:
@@ -52,6 +54,11 @@ class Contents:
     layers: dict[str, Layer]
     notes: list[str] = field(default_factory=list)
     scratch: object = None  # unpacked files, which are removed once nothing holds this
+
+
+def layer_name(name: str, has_raw: bool) -> str:
+    """A layer may be named like one of AnnData's own matrices."""
+    return f"layers/{name}" if name == "X" or (name == "raw" and has_raw) else name
 
 
 def _same(value: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.errors import ReadError
-from sctop_core.readers.contents import Contents, Layer, Table, plain_name
+from sctop_core.readers.contents import MAX_TEXT_COLUMNS, Contents, Layer, Table, plain_name
 from sctop_core.readers.delimited import Line, TextFile, column_names
 from sctop_core.readers.features import is_numbering
 from sctop_core.readers.orientation import ORIENTATIONS, gene_likeness, genes_are_rows
@@ -87,7 +87,7 @@ class _CountTable:
             self._text.insert(0, 0)
         text = set(self._text)
         self.numeric = [at for at, name in enumerate(self.header) if at not in text and (name or given[at])]
-        if not self.numeric or len(self._text) > max(20, len(self.numeric)):
+        if not self.numeric or len(self._text) > max(MAX_TEXT_COLUMNS, len(self.numeric)):
             raise ReadError(
                 "Most of its columns do not hold numbers. Is it a table of labels? Give it as --annotations."
             )

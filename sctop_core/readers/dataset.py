@@ -1,9 +1,9 @@
 """Cells, their genes and their annotations, with the values read a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,17 +16,13 @@ from sctop_core.readers.labels import as_labels, ontology_columns, ontology_term
 from sctop_core.readers.matrices import Matrix
 from sctop_core.readers.scales import Scale
 from sctop_core.readers.summing import sum_repeats
-from sctop_core.rows import Rows
+from sctop_core.rows import Array, Rows
+
+if TYPE_CHECKING:
+    from sctop_core.readers.reopening import OpenedFile
 
 _MEMORY_CHUNK = 1_000_000
 _FILE_CHUNK = 2_000_000
-
-
-class OpenedFile(Protocol):
-    def has_changed(self) -> bool: ...
-
-    def reopen(self) -> "Dataset":
-        """For another process, which opens the file for itself."""
 
 
 class Dataset:
@@ -96,13 +92,16 @@ class Dataset:
         with self._reading():
             return self._matrix.chunks(entries or (_FILE_CHUNK if self.file else _MEMORY_CHUNK))
 
-    def rows(self, start: int, stop: int) -> Rows:
-        """Safe to call from several threads. Rows of one gene may come as repeated entries, which count as a sum."""
+    def rows(self, start: int, stop: int, map_genes: Callable[[Rows, Array, int], Rows] = Rows.map_genes) -> Rows:
+        """Safe to call from several threads. Rows of one gene may come as repeated entries, which count as a sum.
+
+        A caller that has the compiled kernels can pass their `map_genes`.
+        """
         with self._reading():
             rows = self._matrix.rows(start, stop)
             if len(self.gene_list) == rows.n_genes:
                 return rows
-            rows = rows.map_genes(self._features.targets, len(self.gene_list))
+            rows = map_genes(rows, self._features.targets, len(self.gene_list))
         if self._features.summed and self.scale.kind != "counts":
             targets = self._features.targets
             return sum_repeats(rows, np.bincount(targets[targets >= 0]) > 1, self.scale)
@@ -123,9 +122,17 @@ class Dataset:
         if len(values) != self.shape[0]:
             raise ReadError(f"It has {len(values):,} {what}, but its matrix has {self.shape[0]:,} cells.")
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """A file's data set travels as its path and options, without joined annotations."""
-        return (self.file.reopen, ()) if self.file else super().__reduce_ex__(protocol)
+    def __getstate__(self) -> dict[str, Any]:
+        """A file's data set travels as its place and options, without joined annotations."""
+        return {"file": self.file.for_others()} if self.file else vars(self)
+
+    if not TYPE_CHECKING:  # mypy would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """A copy that has travelled opens its file at first use, so a scheduler that passes it on never does."""
+            if "file" in vars(self) and "origin" not in vars(self) and not name.startswith("__"):
+                vars(self).update(vars(self.file.reopen()) | {"file": self.file})
+            return object.__getattribute__(self, name)
 
     def __repr__(self) -> str:
         cells, genes = self.shape

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
-from sctop_core.readers.contents import Contents, Layer, Table
+from sctop_core.readers.contents import Contents, Layer, Table, layer_name
 from sctop_core.readers.matrices import Csr, Matrix
 from sctop_core.readers.regroup import from_chunked, from_csc
 from sctop_core.rows import Array
@@ -53,13 +53,13 @@ class AnnDataStore:
     def contents(self, format_name: str) -> Contents:
         root = self._root
         features = self.table(root["var"])
+        prefix = "raw." if "raw.X" in root else "raw/"  # the former before AnnData 0.7
+        raw = self.matrix(root.get(f"{prefix}X"))
         nodes = {"X": root.get("X")}
-        if "layers" in root:
-            nodes |= {name: root["layers"][name] for name in sorted(root["layers"])}
+        nodes |= {layer_name(name, bool(raw)): root["layers"][name] for name in sorted(root.get("layers", ()))}
         layers = {name: Layer(matrix, features) for name, node in nodes.items() if (matrix := self.matrix(node))}
-        for prefix in ("raw/", "raw."):
-            if raw := self.matrix(root.get(f"{prefix}X")):
-                layers["raw"] = Layer(raw, self.table(root[f"{prefix}var"]).with_columns_of(features))
+        if raw:
+            layers["raw"] = Layer(raw, self.table(root[f"{prefix}var"]).with_columns_of(features))
         return Contents(format_name, self.table(root["obs"]), layers)
 
     def matrix(self, node: Any) -> Matrix | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from sctop_core.errors import ReadError
 from sctop_core.readers.contents import Contents
@@ -70,7 +71,7 @@ def _read_data(path: Path, genome: str | None, orientation: str | None, scratch:
     if is_archive(head):
         raise ReadError("It is an archive inside an archive. Unpack the outer one.")
     if head.startswith(HDF5_SIGNATURE):
-        return _read_hdf5(seekable(path, scratch), genome)
+        return read_hdf5(seekable(path, scratch), genome)
     if head.startswith(b"%%MatrixMarket"):
         from sctop_core.readers.cellranger import read_cellranger_mtx
 
@@ -78,10 +79,10 @@ def _read_data(path: Path, genome: str | None, orientation: str | None, scratch:
     return read_count_table(path, orientation)
 
 
-def _read_hdf5(path: Path, genome: str | None) -> Contents:
+def read_hdf5(source: Path | IO[bytes], genome: str | None) -> Contents:
     from sctop_core.readers import cellranger, hdf5, loom
 
-    file = hdf5.open_hdf5(path)
+    file = hdf5.open_hdf5(source)
     if "mod/rna" in file:
         return AnnDataStore(file["mod/rna"], hdf5.Hdf5Array).contents("h5mu")
     if "obs" in file and "var" in file:

@@ -5,7 +5,7 @@ import threading
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import deflate
 import h5py
@@ -20,8 +20,16 @@ _OPENING = threading.Lock()
 _stamps: dict[tuple[int, int], tuple[int, int]] = {}
 
 
-def open_hdf5(path: Path) -> Any:
+def open_hdf5(source: Path | IO[bytes]) -> Any:
     """The file closes when the last object read from it is dropped. Read its arrays through `Hdf5Array` only."""
+    file = _open_path(source) if isinstance(source, Path) else h5py.File(source, "r")
+    local = (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
+    if link := file.id.links.visit(lambda name, info: None if info.type in local else name, info=True):
+        raise _points_outside(link.decode(errors="replace"))
+    return file
+
+
+def _open_path(path: Path) -> Any:
     status = path.stat()
     identity, stamp = (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns)
     # Under its default driver, HDF5 would keep the user from saving over the file while a result still refers to it.
@@ -34,9 +42,6 @@ def open_hdf5(path: Path) -> Any:
                 while handle.valid:
                     h5py.h5i.dec_ref(handle)
             file, _stamps[identity] = open_file(), stamp
-    local = (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
-    if link := file.id.links.visit(lambda name, info: None if info.type in local else name, info=True):
-        raise _points_outside(link.decode(errors="replace"))
     return file
 
 
@@ -62,7 +67,8 @@ class Hdf5Array:
         self._dataset = dataset
         self._is_shuffled = filters == [_SHUFFLE, _GZIP]
         self._is_direct = self.dtype.kind in "iuf" and (self._is_shuffled or filters == [_GZIP])
-        self._path, self._offset = dataset.file.filename, dataset.id.get_offset()  # None unless contiguous
+        self._path = dataset.file.filename
+        self._offset = None if dataset.file.driver == "fileobj" else dataset.id.get_offset()  # None unless contiguous
 
     def __getitem__(self, where: Any) -> Any:
         if self._offset and isinstance(where, slice) and len(self.shape) == 1 and self.dtype.kind in "iuf":

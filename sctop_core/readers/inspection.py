@@ -55,7 +55,7 @@ def inspect(
         check_sizes(found.layers)
         matrices = [_matrix(key, one.matrix.shape, layer_scale(key, one).kind) for key, one in found.layers.items()]
         try:
-            data = to_dataset(found, name, layer, genome)
+            data = to_dataset(found, name, layer, genome, quick=True)
         except ReadError as error:
             return _describe_refused(found, name, matrices, str(error))
     return _describe(annotated(data, annotations), matrices)

@@ -11,11 +11,12 @@ import numpy as np
 from sctop_core.errors import ReadError
 from sctop_core.rows import Array, Rows
 
+_MOST_REPEATS = 1000  # of each entry of a row, on average
 _SAMPLE_WINDOWS = 4
 _SAMPLE_ROWS = 4  # in each window
 
 
-class RowSource(Protocol):
+class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -25,8 +26,6 @@ class RowSource(Protocol):
     def rows(self, start: int, stop: int) -> Rows:
         """Safe to call from several threads."""
 
-
-class Matrix(RowSource, Protocol):
     def sample(self) -> Rows:
         """A few cells, or parts of cells, at a cost that does not depend on the matrix's size."""
 
@@ -47,7 +46,9 @@ class Csr:
     @cached_property
     def indptr(self) -> Array:
         indptr = np.asarray(self._pointers[:], np.int64)
-        if indptr[0] != 0 or indptr[-1] > self._values.shape[0] or (indptr[1:] < indptr[:-1]).any():
+        lengths = np.diff(indptr)
+        is_absurd = lengths.max(initial=0) > _MOST_REPEATS * self.shape[1]  # it would have to be held whole
+        if indptr[0] != 0 or indptr[-1] > self._values.shape[0] or lengths.min(initial=0) < 0 or is_absurd:
             raise ReadError("The sparse matrix's pointers do not fit its entries: it is damaged. Export it again.")
         return indptr
 
@@ -60,9 +61,7 @@ class Csr:
         return Rows.of(indptr - indptr[0], self._indices[span], self._values[span], self.shape[1])
 
     def sample(self) -> Rows:
-        # Windows are spread over the entries, because most rows of an unfiltered file are empty.
-        entries = np.arange(_SAMPLE_WINDOWS) * self.indptr[-1] // _SAMPLE_WINDOWS
-        return _sample_at(self, np.searchsorted(self.indptr[:-1], entries, side="right") - 1)
+        return sample_sparse(self, self.indptr)
 
 
 class Dense:
@@ -90,27 +89,33 @@ class Dense:
 
 
 class Deferred:
-    """A matrix that has to be parsed or regrouped before it yields rows. That happens once, at first need."""
+    """A matrix that has to be parsed or regrouped before it yields rows. That happens once, at first need.
 
-    def __init__(self, shape: tuple[int, int], load: Callable[[], RowSource], sample: Callable[[], Rows]) -> None:
+    Until then its sample is of the entries that are stored first, which may be of only a few genes.
+    """
+
+    def __init__(self, shape: tuple[int, int], load: Callable[[], Matrix], sample: Callable[[], Rows]) -> None:
         self.shape = shape
         self._load, self._sample = load, sample
-        self._matrix: RowSource | None = None
+        self._matrix: Matrix | None = None
         self._lock = threading.Lock()
 
-    def _loaded(self) -> RowSource:
+    def load(self) -> Matrix:
         with self._lock:
             self._matrix = self._matrix or self._load()
             return self._matrix
 
     def chunks(self, entries: int) -> list[tuple[int, int]]:
-        return self._loaded().chunks(entries)
+        return self.load().chunks(entries)
 
     def rows(self, start: int, stop: int) -> Rows:
-        return self._loaded().rows(start, stop)
+        return self.load().rows(start, stop)
 
     def sample(self) -> Rows:
-        return self._sample()
+        return self._matrix.sample() if self._matrix else self._sample()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Csr.of, (self.rows(0, self.shape[0]),)
 
 
 def split_rows(indptr: Array, entries: int) -> list[tuple[int, int]]:
@@ -118,6 +123,12 @@ def split_rows(indptr: Array, entries: int) -> list[tuple[int, int]]:
     cost = indptr + np.arange(n_rows + 1) * 16  # empty rows get results too, so a chunk cannot hold any number of them
     cuts = np.searchsorted(cost, np.arange(0, cost[-1], max(entries, 16)))
     return list(pairwise(np.union1d(cuts, [n_rows]).tolist()))
+
+
+def sample_sparse(matrix: Matrix, indptr: Array) -> Rows:
+    # Windows are spread over the entries, because most rows of an unfiltered file are empty.
+    entries = np.arange(_SAMPLE_WINDOWS) * indptr[-1] // _SAMPLE_WINDOWS
+    return _sample_at(matrix, np.searchsorted(indptr[:-1], entries, side="right") - 1)
 
 
 def _sample_at(matrix: Matrix, starts: Array) -> Rows:

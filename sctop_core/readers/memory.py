@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.errors import ReadError
-from sctop_core.readers.contents import Contents, Layer, Table, as_text
+from sctop_core.readers.contents import MAX_TEXT_COLUMNS, Contents, Layer, Table, as_text, layer_name
 from sctop_core.readers.matrices import Csr, Dense, Matrix
 from sctop_core.readers.orientation import genes_are_rows
 from sctop_core.readers.regroup import from_csc
@@ -14,7 +14,8 @@ from sctop_core.readers.regroup import from_csc
 
 def read_anndata(adata: Any) -> Contents:
     features = Table.of(adata.var_names, adata.var)
-    matrices = {"X": adata.X, **{name: adata.layers[name] for name in adata.layers if name is not None}}
+    matrices = {"X": adata.X}
+    matrices |= {layer_name(name, adata.raw is not None): adata.layers[name] for name in filter(None, adata.layers)}
     layers = {name: Layer(_matrix(matrix), features) for name, matrix in matrices.items() if matrix is not None}
     if adata.raw is not None:
         raw_features = Table.of(adata.raw.var_names, adata.raw.var).with_columns_of(features)
@@ -24,9 +25,9 @@ def read_anndata(adata: Any) -> Contents:
 
 def read_frame(frame: pd.DataFrame, orientation: str | None) -> Contents:
     """Cells are rows unless the names show otherwise. Columns that are not numbers annotate the rows."""
-    is_number = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
+    is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes.tolist()], bool)
     numbers, others = (frame, None) if is_number.all() else (frame.loc[:, is_number], frame.loc[:, ~is_number])
-    if not numbers.shape[1] or is_number.mean() < 0.5 < frame.shape[1] / 10:
+    if not numbers.shape[1] or (~is_number).sum() > max(MAX_TEXT_COLUMNS, is_number.sum()):
         raise ReadError("Most of its columns do not hold numbers. Convert them, as with `frame.astype(float)`.")
     index = frame.index
     if others is not None and isinstance(index, pd.RangeIndex) and not is_number[0]:
@@ -39,7 +40,7 @@ def read_frame(frame: pd.DataFrame, orientation: str | None) -> Contents:
         sparse = numbers.sparse.to_coo()
         matrix = _matrix(sparse.T if transposed else sparse)
     else:
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes)
+        is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
         array = numbers.to_numpy() if is_plain else numbers.to_numpy(np.float64, na_value=np.nan)
         matrix = Dense(array, transposed=transposed)
     return Contents("DataFrame", cells, {"X": Layer(matrix, features)})

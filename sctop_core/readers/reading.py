@@ -1,10 +1,7 @@
 """From whatever a user has to a `Dataset`."""
 
 import os
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +16,12 @@ from sctop_core.readers.failures import reading
 from sctop_core.readers.features import Features, read_features
 from sctop_core.readers.files import checked_head, read_file
 from sctop_core.readers.layers import choose_layer
-from sctop_core.readers.matrices import Csr
+from sctop_core.readers.matrices import Csr, Deferred
 from sctop_core.readers.memory import read_anndata, read_frame
+from sctop_core.readers.reopening import LocalCopy, OpenedFile, file_stamp
 from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
 from sctop_core.wire import MAGIC
-
-_REOPENING = threading.Lock()
 
 
 def read(
@@ -51,36 +47,9 @@ def read(
         raise InputError(f"This data set was opened on {data.origin['matrix']}. Pass layer={layer!r} to `read` itself.")
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser().absolute()
-        data.file = _File(path, _stamp(path), layer, genome, orientation, name)
+        original = source.original if isinstance(source, LocalCopy) else None
+        data.file = OpenedFile(path, file_stamp(path), original, name, layer, genome, orientation)
     return annotated(data, annotations)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    """A folder's own time moves whenever a result is saved into it, so only files are watched."""
-    return (status.st_size, status.st_mtime_ns) if path.is_file() and (status := path.stat()) else None
-
-
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    stamp: tuple[int, int] | None
-    layer: str | None
-    genome: str | None
-    orientation: str | None
-    name: str
-
-    def has_changed(self) -> bool:
-        return _stamp(self.path) != self.stamp
-
-    def reopen(self) -> Dataset:
-        with _REOPENING:
-            return _read_once(self)
-
-
-@lru_cache(maxsize=4)
-def _read_once(file: _File) -> Dataset:
-    """A worker gets the same data set with each of its tasks."""
-    return read(file.path, layer=file.layer, genome=file.genome, orientation=file.orientation, name=file.name)
 
 
 def from_rows(
@@ -92,9 +61,8 @@ def from_rows(
         features = Features.of(genes) if isinstance(genes, GeneList) else read_features(Table.of(genes))
         matrix = Csr.of(rows)
         scale = choose_layer({"X": Layer(matrix, Table.of(genes))}, None)[1]
-        return Dataset(
-            matrix, scale, features, Table.of(cells, columns), _origin(name, "rows", "X", scale, features, [])
-        )
+        origin = _origin(name, "rows", "X", scale, features, [])
+        return Dataset(matrix, scale, features, Table.of(cells, columns), origin)
 
 
 def annotated(data: Dataset, annotations: Any) -> Dataset:
@@ -128,8 +96,13 @@ def open_source(source: Any, genome: str | None, orientation: str | None) -> Con
     raise InputError(f"Give a path, an AnnData or a DataFrame with gene names, not a {type(source).__name__}.")
 
 
-def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | None) -> Dataset:
+def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | None, *, quick: bool = False) -> Dataset:
+    """`quick` judges the values without first regrouping a matrix that is not stored cell by cell."""
     chosen, scale = choose_layer(contents.layers, layer)
+    matrix = contents.layers[chosen].matrix
+    if isinstance(matrix, Deferred) and scale != Scale("counts") and not quick:
+        matrix.load()  # only whole cells tell logs from small normalised values
+        chosen, scale = choose_layer(contents.layers, layer)
     features = read_features(contents.layers[chosen].features, genome)
     notes = list(contents.notes)
     if layer is None and chosen != "X":

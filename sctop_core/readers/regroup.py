@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sctop_core.parallel import Runner
-from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix, split_rows
+from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix, sample_sparse, split_rows
 from sctop_core.rows import Array, Rows, check_indices
 
 RUN_ENTRIES = 10_000_000
 MEMORY_ENTRIES = 24_000_000
 _BLOCK_ENTRIES = 2_000_000
-_SAMPLE_ENTRIES = 100_000
+_SAMPLE_ENTRIES = 300_000
 _SORTING_THREADS = 2  # each holds a run twice over
 
 
@@ -137,6 +137,9 @@ class _Runs:
         matrix = csr_array((stacked.values, stacked.indices, pointers), shape=(len(stacked), self.shape[1]))
         joined = matrix[np.arange(len(stacked)).reshape(len(parts), -1).T.ravel()]
         return Rows.of(joined.indptr[:: len(parts)], joined.indices, joined.data, self.shape[1])
+
+    def sample(self) -> Rows:
+        return sample_sparse(self, self._indptr)
 
 
 class _Spill:

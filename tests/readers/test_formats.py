@@ -1,9 +1,11 @@
+import io
 import pickle
 import shutil
 import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import anndata
 import h5py
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sctop_core.errors import InputError, ReadError
-from sctop_core.readers import read, regroup, source_files
+from sctop_core.readers import LocalCopy, read, regroup, source_files
 from sctop_core.readers.hdf5 import Hdf5Array
 from tests.readers.writers import WRITERS, mtx, values
 
@@ -121,6 +123,15 @@ def test_a_truncated_file_is_refused_by_name(form, small, tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(ReadError, match=rf"{path.name}.*truncated"):
         values(read(path))
+
+
+@pytest.mark.parametrize("form", ["h5ad", "h5ad csc gzip", "10x h5", "loom", "10x tar.gz", "csv wide"])
+def test_another_machine_reads_the_original_of_a_local_copy(form, small, tmp_path):
+    path = WRITERS[form](small, tmp_path)
+    sent = pickle.dumps(read(LocalCopy(path, partial(io.BytesIO, path.read_bytes()))))
+    path.unlink()
+    script = "import pickle, sys; data = pickle.load(sys.stdin.buffer); print(data.rows(2, 9).values.sum())"
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=sent)) == small.X[2:9].sum()
 
 
 def test_a_matrix_market_file_that_ends_early_is_refused(small, tmp_path):
@@ -249,6 +260,7 @@ def test_objects_in_memory(small, tmp_path):
         data = read(source)
         assert list(data.genes) == list(small.var_names)
         np.testing.assert_array_equal(values(data), dense)
+    np.testing.assert_array_equal(values(pickle.loads(pickle.dumps(read(sources[3])))), dense)
     backed.file.close()
     assert np.shares_memory(read(small).rows(0, 12).values, small.X.data)
 

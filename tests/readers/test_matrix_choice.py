@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import rankdata
 
 from sctop_core.errors import ReadError
-from sctop_core.readers import inspect, read
+from sctop_core.readers import inspect, read, regroup
 from tests.readers.writers import WRITERS, values
 
 
@@ -65,6 +65,23 @@ def test_scaling_without_centring_is_refused_too(small, opened):
     small.X = counts / counts.std(axis=0)
     with pytest.raises(ReadError, match="scaled"):
         opened(small)
+
+
+def test_a_layer_named_raw_does_not_hide_raw(small, opened):
+    small.layers["raw"] = small.X * 2
+    small.raw = small
+    assert [opened(small, layer=name).rows(0, 12).values.sum() / small.X.sum() for name in ("raw", "layers/raw")] == [
+        1,
+        2,
+    ]
+
+
+def test_first_genes_that_are_empty_do_not_pass_logs_off_as_counts(pbmc_query, tmp_path, monkeypatch):
+    monkeypatch.setattr(regroup, "_SAMPLE_ENTRIES", 100)
+    frame = np.log1p(pbmc_query.to_df().T)
+    frame.iloc[:5] = 0
+    frame.to_csv(tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv").origin["kind"] == "log"
 
 
 def test_raw_borrows_the_feature_types_of_var(small, opened):
@@ -132,6 +149,11 @@ def test_two_genomes_need_a_choice():
         read(mixed)
     mouse = read(mixed, genome="mm10")
     assert (list(mouse.gene_list.symbols), values(mouse).tolist()) == (["Ins1", "Gcg", "Sst"], [[3, 4, 5]])
+
+
+def test_other_prefixes_are_part_of_the_name():
+    names = [f"{module}_m{n}" for module in ("alpha", "beta") for n in range(5)]
+    assert list(read(with_genes([range(10)], names)).gene_list.symbols) == names
 
 
 def test_inspect_finds_matrices_genes_labels_and_donors(shared_data):
