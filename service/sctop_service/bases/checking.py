@@ -42,5 +42,5 @@ def check(context: Context, run: Run) -> Json:
     else:
         genes = GeneList.from_names(order.genes)
     basis = load_basis(context, order.version)
-    with open_inputs(context, order.inputs) as inputs:
-        return check_genes(basis, genes, inputs, orthologs=order.orthologs, progress=run.progress)
+    with open_inputs(context, order.inputs) as inputs, context.executor() as executor:
+        return check_genes(basis, genes, inputs, orthologs=order.orthologs, progress=run.progress, executor=executor)

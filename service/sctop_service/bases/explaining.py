@@ -22,5 +22,4 @@ def marker_ranks(context: Context, actor: Actor, reference: str, cell_type: str,
 
 
 def _rows(table: "pd.DataFrame") -> list[Json]:
-    rows: list[Json] = json.loads(table.reset_index().to_json(orient="records", double_precision=15))
-    return rows
+    return json.loads(table.reset_index().to_json(orient="records", double_precision=15))

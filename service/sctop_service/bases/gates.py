@@ -36,17 +36,19 @@ def judge(session: Session, version: Version) -> list[Gate]:
     grouped = [found for found in evidence if found.group_by][:1]
     external = [found for found in evidence if found.dataset][-1:]
     own = evidence[:1] if version.summary["metrics"] else external
-    validate = f"sctop validate {version.reference}"
+    by_group = f"sctop validate {version.reference} --group-by COLUMN"
+    on_file = f"sctop validate {version.reference} FILE --label COLUMN"
+    if any(row.kind == "external" for row in version.validations):
+        on_file += " --label-map MAP (in those so far, most cells had labels that are not its types)"
 
     gates, judged = [], own
     if policy.require_validation:
-        gates.append(_require("require_validation", own, "a validation", f"{validate} FILE --label COLUMN"))
+        gates.append(_require("require_validation", own, "a validation", on_file))
     if policy.require_grouped:
-        gates.append(_require("require_grouped", grouped, "a validation by group", f"{validate} --group-by COLUMN"))
+        gates.append(_require("require_grouped", grouped, "a validation by group", by_group))
         judged = judged + [found for found in grouped if found not in judged]
     if policy.require_external:
-        remedy = f"{validate} FILE --label COLUMN"
-        gates.append(_require("require_external", external, "a validation on another dataset", remedy))
+        gates.append(_require("require_external", external, "a validation on another dataset", on_file))
         judged = judged + [found for found in external if found not in judged]
     for gate, measure in (("min_f1_macro", _macro_f1), ("min_type_f1", _type_f1)):
         if (minimum := getattr(policy, gate)) is not None:
@@ -72,9 +74,11 @@ def _evidence(version: Version) -> list[_Evidence]:
         by_group.setdefault(group_by, _Evidence(metrics["split"], metrics, group_by=group_by))
     by_dataset: dict[str, _Evidence] = {}
     for row in version.validations:
-        if row.dataset_sha256:
+        # Without a label map, a few labels that happen to match would vouch for the whole version.
+        if row.dataset_sha256 and row.metrics["cells"] > sum(row.metrics["absent"].values()):
+            title = f"{row.dataset_name}, {len(f1_by_type(row.metrics))} of {version.n_types} types"
             by_dataset.pop(row.dataset_sha256, None)
-            by_dataset[row.dataset_sha256] = _Evidence(str(row.dataset_name), row.metrics, dataset=row.dataset_sha256)
+            by_dataset[row.dataset_sha256] = _Evidence(title, row.metrics, dataset=row.dataset_sha256)
     return [*by_group.values(), *by_dataset.values()]
 
 
@@ -114,7 +118,7 @@ def _no_drop(session: Session, version: Version, evidence: list[_Evidence], allo
         return
     pairs = [(before[found.kind], found) for found in evidence if found.kind in before]
     if not pairs:
-        titles = " or ".join(found.title for found in before.values())
+        titles = " or ".join(found.metrics["split"] for found in before.values())
         message = f"To be compared with {published.reference}, it needs the same kind of validation: {titles}."
         yield Gate(gate="max_drop", passed=False, message=message)
     for old, new in pairs:

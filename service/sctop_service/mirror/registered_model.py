@@ -10,6 +10,10 @@ from sctop_service.mirror.runs import every_page
 _OURS = {"sctop.managed": "true"}
 
 
+class NumbersDifferError(Exception):
+    """MLflow numbers versions itself and never reuses a number, so a deletion there puts it out of step for good."""
+
+
 class RegisteredModel:
     def __init__(self, client: Any, name: str, *, afresh: bool) -> None:
         self._client, self._name = client, name
@@ -34,10 +38,15 @@ class RegisteredModel:
                 self._client.set_registered_model_tag(self._name, f"sctop.{field}", getattr(basis, field))
 
     def check_in_step(self, versions: Sequence[Version]) -> None:
-        """MLflow numbers versions itself, so what it holds must be our first ones, with no gap and no other."""
+        """What MLflow holds must be our first versions, with no gap and no other."""
         held = [(number, entry.tags.get("sctop.digest")) for number, entry in sorted(self._versions.items())]
+        if {digest for _, digest in held} - {version.digest for version in versions}:
+            raise ConflictError(
+                f"MLflow has versions of {self._name!r} that are not this registry's, so it was left alone. "
+                "`sctop admin mirror` replaces them."
+            )
         if held != [(version.number, version.digest) for version in versions[: len(held)]]:
-            raise self._out_of_step()
+            raise NumbersDifferError
 
     def register(self, version: Version, source: str, run_id: str) -> None:
         fields = ("digest", "state", "notice", "override")
@@ -45,9 +54,8 @@ class RegisteredModel:
         entry = self._versions.get(version.number)
         if entry is None:
             entry = self._client.create_model_version(self._name, source, run_id, tags, description=version.reason)
-        if int(entry.version) != version.number:  # its newest version had been deleted, and that number is spent
-            self._client.delete_model_version(self._name, entry.version)
-            raise self._out_of_step()
+        if int(entry.version) != version.number:
+            raise NumbersDifferError
         for key, value in tags.items() - entry.tags.items():
             self._client.set_model_version_tag(self._name, str(version.number), key, value)
 
@@ -57,9 +65,3 @@ class RegisteredModel:
             self._client.delete_registered_model_alias(self._name, alias)
         for alias, number in aliases.items() - held.items():
             self._client.set_registered_model_alias(self._name, alias, str(number))
-
-    def _out_of_step(self) -> ConflictError:
-        return ConflictError(
-            f"MLflow's versions of {self._name!r} are not the registry's: someone added or deleted one there. "
-            "Run `sctop admin mirror` to make them again."
-        )

@@ -11,12 +11,19 @@ from sctop_service.bases.schemas import Json
 from sctop_service.context import Context
 from sctop_service.jobs import Handler, Run
 from sctop_service.mirror.connection import open_mlflow
-from sctop_service.mirror.registered_model import RegisteredModel
+from sctop_service.mirror.registered_model import NumbersDifferError, RegisteredModel
 from sctop_service.mirror.runs import Experiment
 
 
 def mirror(context: Context, run: Run) -> Json:
     name = run.payload["name"]
+    try:
+        return _reconcile(context, run, name, afresh=run.payload["afresh"])
+    except NumbersDifferError:
+        return _reconcile(context, run, name, afresh=True)
+
+
+def _reconcile(context: Context, run: Run, name: str, *, afresh: bool) -> Json:
     with context.reading() as session:
         # Aliases are read first, so that each one's target is among the versions.
         basis = session.get_one(BasisRecord, name, options=[selectinload(BasisRecord.alias_rows)])
@@ -24,7 +31,7 @@ def mirror(context: Context, run: Run) -> Json:
         versions = session.scalars(in_order.options(selectinload(Version.validations))).all()
 
     with open_mlflow(context) as client:
-        model = RegisteredModel(client, name, afresh=run.payload["afresh"])
+        model = RegisteredModel(client, name, afresh=afresh)
         model.check_in_step(versions)
         model.describe(basis)
         experiment = Experiment(client, name)

@@ -133,6 +133,8 @@ def test_an_exported_basis_imports_unvalidated_and_can_be_cut(api, curator):
     curator.derive("csv@1", {"drop": ["CD8 T"], "rename": {"CD4+ T": "T"}})
     assert set(stored(api, "csv@2").types) == {"T", "mast cell", "beta"}
     with pytest.raises(InputError, match="imported without its cells"):
+        curator.post("csv@2", "check", genes=GENES)
+    with pytest.raises(InputError, match="imported without its cells"):
         curator.post("csv@2", "validations", kind="cross", folds=3)
     curator.validate_on("csv@2", curator.upload(atlas(1)), label_map={"CD4+ T": "T", "CD8 T": "T"})
     assert curator.post("csv@2", "publish")["override"] is None

@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from sctop_core.errors import ForbiddenError, NotFoundError
-from tests.service.bases.curator import User, atlas
+from tests.service.bases.curator import GENES, TYPES, User, atlas
 
 
 def test_a_reader_learns_nothing_of_what_was_never_published(curator, reader):
@@ -34,6 +36,17 @@ def test_a_reader_may_verify_but_not_rebuild(curator, reader):
     assert reader.post("blood", "verify")["differences"] is None
     with pytest.raises(ForbiddenError):
         reader.post("blood", "verify", rebuild=True)
+
+
+def test_a_reader_checks_a_panel_and_gets_only_totals(curator, reader):
+    version = curator.build(publish=True)["version"]
+    by_list = reader.post("blood", "check", genes=GENES[:60])
+    assert by_list == reader.post("blood", "check", dataset=reader.upload("\n".join(GENES[:60]).encode(), "panel.txt"))
+    assert (by_list["reference"], by_list["matched"], by_list["cells"]) == ("blood@1", 60, version["n_cells"])
+    assert {entry["type"] for entry in by_list["types"]} == set(TYPES)
+    assert not re.search(r"cell\d|donor\d", str(by_list))
+    with pytest.raises(NotFoundError):
+        reader.post("blood", "check", dataset=curator.atlas)
 
 
 def test_another_curator_derives_from_a_dataset_without_gaining_it(api, curator, tmp_path):

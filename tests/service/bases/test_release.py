@@ -38,12 +38,15 @@ def test_later_validations_satisfy_gates_without_changing_the_digest(curator):
     with pytest.raises(InputError, match="no independent test"):
         curator.validate_on("blood@1", curator.atlas)
     independent = curator.upload(atlas(1), "other.h5ad")
+    curator.validate_on("blood@1", independent)
+    with pytest.raises(GateError, match="most cells had labels that are not its types"):
+        curator.post("blood@1", "publish")
     curator.validate_on("blood@1", independent, label_map={"CD4+ T": "beta", "CD8 T": "T"})
     assert failing(curator, "blood@1") == ["min_f1_macro"]
     curator.validate_on("blood@1", independent, label_map={"CD4+ T": "T", "CD8 T": "T"})
 
     assert curator.post("blood@1", "publish")["digest"] == digest
-    assert [row["dataset_name"] for row in curator.show("blood", "/validations")] == [None, "other.h5ad", "other.h5ad"]
+    assert [row["dataset_name"] for row in curator.show("blood", "/validations")] == [None, *["other.h5ad"] * 3]
 
 
 def test_a_type_that_validation_never_tested_fails_the_gate_on_each_type(curator):

@@ -94,21 +94,27 @@ def test_a_run_that_was_left_half_made_is_finished_and_not_repeated(api, curator
     assert (run.info.run_id, run.info.status, run.data.metrics["n_types"]) == (begun.info.run_id, "FINISHED", 4)
 
 
-@pytest.mark.parametrize("deleted", ["1", "2"])
-def test_numbers_that_fell_out_of_step_are_refused_until_the_view_is_rebuilt(api, curator, mlflow, deleted):
+def test_a_deleted_version_comes_back_and_a_foreign_one_waits_for_an_admin(api, curator, mlflow):
+    def digests_in_mlflow():
+        return {number: entry.tags.get("sctop.digest") for number, entry in versions_in(mlflow).items()}
+
     curator.build_many(2, publish=True)
+    digests = {number: curator.show(f"blood@{number}")["digest"] for number in (1, 2)}
     api.mirror()
-    mlflow.delete_model_version("blood", deleted)
-    curator.alias(2)
+    for number in (1, 2):
+        mlflow.delete_model_version("blood", str(number))
+        curator.alias(number)
+        api.mirror()
+        assert (digests_in_mlflow(), aliases_in(mlflow)) == (digests, {"prod": number})
+
+    mlflow.create_model_version("blood", versions_in(mlflow)[1].source)
+    curator.alias(1)
     api.mirror()
     assert "sctop admin mirror" in last_mirror_job(api).error["detail"]
-    assert (len(versions_in(mlflow)), aliases_in(mlflow)) == (1, {})
-
+    assert digests_in_mlflow() == digests | {3: None}
     assert request_rebuild(api.context) == 1
     api.mirror()
-    digests = {number: curator.show(f"blood@{number}")["digest"] for number in (1, 2)}
-    assert {number: entry.tags["sctop.digest"] for number, entry in versions_in(mlflow).items()} == digests
-    assert (len(runs_in(mlflow)), aliases_in(mlflow)) == (2, {"prod": 2})
+    assert (digests_in_mlflow(), aliases_in(mlflow), len(runs_in(mlflow))) == (digests, {"prod": 1}, 2)
 
 
 def test_someone_elses_model_is_never_touched(api, curator, mlflow):
