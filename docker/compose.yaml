@@ -5,6 +5,12 @@ x-s3-keys: &s3-keys
   AWS_ACCESS_KEY_ID: sctop
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?set it in docker/.env}
 
+x-s3-client: &s3-client
+  <<: *s3-keys
+  AWS_ENDPOINT_URL: http://s3:8333
+  AWS_DEFAULT_REGION: us-east-1
+  AWS_EC2_METADATA_DISABLED: "true"
+
 x-image: &image
   image: sctop-registry:0.1.0
   build: {context: .., dockerfile: docker/Dockerfile}
@@ -17,10 +23,7 @@ x-image: &image
 x-registry: &registry
   <<: *image
   environment:
-    <<: *s3-keys
-    AWS_ENDPOINT_URL: http://s3:8333
-    AWS_DEFAULT_REGION: us-east-1
-    AWS_EC2_METADATA_DISABLED: "true"
+    <<: *s3-client
     SCTOP_DATABASE_URL: postgresql://sctop:${POSTGRES_PASSWORD:?set it in docker/.env}@postgres:5432/sctop
     SCTOP_STORAGE_URL: s3://sctop
     SCTOP_MLFLOW_URI: http://mlflow:5000
@@ -51,7 +54,7 @@ services:
     command: [sctop, serve, --host, 0.0.0.0, --port, "8000"]
     ports: ["${SCTOP_PUBLISH:-127.0.0.1:8000}:8000"]
     networks: [inside, outside]
-    volumes: ["api:/var/lib/sctop"]
+    volumes: ["api:/var/lib/sctop"]  # keeps the first admin's token
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
@@ -59,7 +62,6 @@ services:
   worker:
     <<: *registry
     command: [sctop, worker]
-    volumes: ["work:/var/lib/sctop"]
     healthcheck:
       <<: *health
       interval: 60s
@@ -140,12 +142,11 @@ services:
       <<: *health
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8786))"]
 
-  # Reads its rows from the workers' scratch folders, so it mounts their volume at the same path.
   dask-worker:
     <<: *image
     profiles: [dask]
     command: [dask, worker, "tcp://dask:8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    volumes: ["work:/var/lib/sctop:ro"]
+    environment: *s3-client
     depends_on:
       dask: {condition: service_healthy}
 
@@ -153,4 +154,4 @@ networks:
   inside: {internal: true}
   outside: {}
 
-volumes: {api: {}, work: {}, postgres: {}, s3: {}, mlflow: {}}
+volumes: {api: {}, postgres: {}, s3: {}, mlflow: {}}

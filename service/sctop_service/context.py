@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -10,7 +10,8 @@ from typing import Self
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from sctop_core.errors import InputError, UnavailableError
+from sctop_core.errors import UnavailableError
+from sctop_service.cluster import dask_executor
 from sctop_service.database import database_errors, open_engine
 from sctop_service.objects import disk_errors, open_store
 from sctop_service.schema import upgrade_schema
@@ -53,22 +54,10 @@ class Context:
         with disk_errors(), TemporaryDirectory(dir=self.scratch_root) as folder:
             yield Path(folder)
 
-    @contextmanager
-    def executor(self) -> Iterator[Executor | None]:
+    def executor(self) -> AbstractContextManager[Executor | None]:
         """The Dask cluster's, if one is set. None has the core use its own threads."""
-        if self.settings.dask_address is None:
-            yield None
-            return
-        try:
-            from distributed import Client
-
-            client = Client(self.settings.dask_address, timeout=10, set_as_default=False)
-        except ImportError:
-            raise InputError("SCTOP_DASK_ADDRESS is set, but Dask is missing. Install sctop-registry[dask].") from None
-        except OSError as error:
-            raise UnavailableError("The Dask scheduler cannot be reached. Check SCTOP_DASK_ADDRESS.") from error
-        with client:
-            yield client.get_executor(pure=False)
+        address = self.settings.dask_address
+        return dask_executor(address) if address else nullcontext()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from sqlalchemy import or_, select, update
@@ -140,13 +141,19 @@ def list_datasets(context: Context, actor: Actor, paging: Paging) -> Page[Datase
 
 
 @contextmanager
-def dataset_path(context: Context, sha256: str) -> Iterator[Path]:
+def dataset_path(context: Context, sha256: str) -> Iterator[PathLike[str]]:
     """A verified local file, to read only. The caller has checked who may use it."""
     with context.scratch() as scratch:
         path = context.objects.local_path(dataset_key(sha256), scratch)
         if file_digest(path) != sha256:
             raise ReadError(f"The stored dataset {sha256[:12]} is damaged. Restore it, or POST the file to /datasets.")
-        yield path
+        if context.settings.dask_address and (store := context.objects.url("")).startswith("s3://"):
+            from sctop_core.readers import LocalCopy
+            from sctop_service.objects.ranged import BucketObject
+
+            yield LocalCopy(path, BucketObject(store, dataset_key(sha256)))
+        else:
+            yield path
 
 
 def file_digest(path: Path) -> str:

@@ -36,6 +36,11 @@ class BucketStore:
         with _bucket_errors(key):
             return _blocks(key, self._client.get_object(**self._locate(key))["Body"])
 
+    def read_range(self, key: str, start: int, stop: int) -> bytes:
+        with _bucket_errors(key):
+            body = self._client.get_object(**self._locate(key), Range=f"bytes={start}-{stop - 1}")["Body"]
+        return b"".join(_blocks(key, body))
+
     def local_path(self, key: str, scratch: Path) -> Path:
         target = scratch / key
         with _bucket_errors(key):

@@ -2,12 +2,13 @@
 
 import re
 import secrets
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 import yaml
 
-from tests.service.harness.programs import free_port
+from tests.service.harness.programs import PATH, free_port
 
 COMPOSE_FILE = Path(__file__).parents[3] / "docker" / "compose.yaml"
 
@@ -28,6 +29,10 @@ class NativeCompose:
 
     def health_check(self, name: str) -> list[str]:
         return [self._native(name, word) for word in self.services[name]["healthcheck"]["test"][1:]]
+
+    def is_healthy(self, name: str) -> bool:
+        env = self.environment(name) | {"PATH": PATH}
+        return subprocess.run(self.health_check(name), env=env, capture_output=True).returncode == 0
 
     def environment(self, name: str) -> dict[str, str]:
         return {key: self._native(name, value) for key, value in self.services[name].get("environment", {}).items()}

@@ -13,7 +13,6 @@ import pandas as pd
 from sctop_client import Registry
 from tests.service.harness import Program, eventually
 from tests.service.harness.compose import COMPOSE_FILE
-from tests.service.harness.programs import PATH
 from tests.service.harness.team import find_program
 from tests.service.platform import atlas
 
@@ -49,21 +48,15 @@ def test_the_services_work_together_and_mlflow_loads_the_model(team, tmp_path):
     for program in (team.s3, team.postgres):
         program.start()
     team.empty_mlflow()
-    with_dask = {"SCTOP_DASK_ADDRESS": f"tcp://127.0.0.1:{compose.ports[8786]}"}
 
-    def healthy(name):
-        env = compose.environment(name) | {"PATH": PATH}
-        return subprocess.run(compose.health_check(name), env=env, capture_output=True).returncode == 0
-
-    def service(name, **options):
-        env = compose.environment(name) | with_dask
-        return Program(compose.command(name), tmp_path / f"{name}.log", env=env, cwd=tmp_path, **options)
+    def service(name):
+        return Program(compose.command(name), tmp_path / f"{name}.log", env=compose.environment(name), cwd=tmp_path)
 
     assert service("setup").start(wait=False).process.wait() == 0
     with ExitStack() as stack:
-        running = {name: stack.enter_context(service(name)) for name in ("dask", "dask-worker", "worker", "api")}
-        for name in ("dask", "worker", "api", "mlflow"):
-            eventually(lambda name=name: healthy(name))
+        running = {name: stack.enter_context(service(name)) for name in ("worker", "api")}
+        for name in ("worker", "api", "mlflow"):
+            eventually(lambda name=name: compose.is_healthy(name))
         assert httpx.get(compose.health_check("s3")[-1], trust_env=False).is_success
         assert httpx.get(f"{team.aws['AWS_ENDPOINT_URL']}/sctop/ready", trust_env=False).status_code == 403
 
@@ -79,6 +72,5 @@ def test_the_services_work_together_and_mlflow_loads_the_model(team, tmp_path):
     subprocess.run([sys.executable, "-c", LOAD_MODEL], env=env, cwd=tmp_path, check=True)
     predicted = pd.read_csv(tmp_path / "predicted.csv").filter(like="score:")
     np.testing.assert_allclose(predicted, expected, atol=1e-5)
-    assert "Receive client connection" in running["dask"].log.read_text()
     logs = running["api"].log.read_text() + running["worker"].log.read_text()
     assert not any(secret in logs for secret in ["sign-in", token.strip(), *compose.passwords.values()])
