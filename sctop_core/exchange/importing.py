@@ -10,7 +10,7 @@ import pandas as pd
 from sctop_core.errors import ReadError
 from sctop_core.genes.gene_list import GeneList
 from sctop_core.limits import MAX_GENES, MAX_TYPES, check_limit
-from sctop_core.readers.contents import Table, as_text, plain_name
+from sctop_core.readers.contents import MISSING_TEXT, Table, as_text, plain_name
 from sctop_core.readers.delimited import TextFile, read_text_table
 from sctop_core.readers.elements import AnnDataStore, read_whole
 from sctop_core.readers.failures import reading
@@ -107,8 +107,9 @@ def _read_text(path: Path) -> _Stored:
             decimal="," if has_decimal_commas else ".",
             skiprows=header_line,
             header=None,
-            converters={0: str},
-            float_precision="round_trip",
+            dtype={0: str},
+            keep_default_na=False,  # a gene may be named NA
+            na_values={column: list(MISSING_TEXT) for column in range(1, len(header))},
             low_memory=False,
         )
     frame = frame[frame[0] != ""].set_index(0)

@@ -11,10 +11,10 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.genes.names import loose_spelling
-from sctop_core.readers.contents import as_text
+from sctop_core.readers.contents import MISSING_TEXT, as_text
 from sctop_core.readers.delimited import read_text_table
 from sctop_core.readers.files import checked_head
-from sctop_core.readers.labels import UNLABELLED, tidy_text
+from sctop_core.readers.labels import tidy_text
 
 # Tried in turn: the ids as they are, then as R rewrites them, then without Cell Ranger's suffix for a single sample.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -70,7 +70,7 @@ def _best_key(cells: Sequence[str], keys: list[Sequence[str]]) -> tuple[pd.Index
 
 def _numbers_if_plain(column: pd.Series) -> pd.Series:
     """Numbers can colour a plot. Labels such as 007, or 1.1 beside 1.10, have to stay text."""
-    given = column.mask(column.isin(UNLABELLED))
+    given = column.mask(column.isin(MISSING_TEXT))
     distinct = given.dropna().unique()
     if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9]|\.0)?(e[-+]?\d+)?", text) for text in distinct):
         return pd.to_numeric(given)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sctop_core.readers.matrices import Matrix
 
+MISSING_TEXT = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "NAN", "None", "NULL", "null"}
 MAX_TEXT_COLUMNS = 20  # a table may have this many beside its values, or as many as it has of those
 
 

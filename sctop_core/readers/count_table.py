@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.errors import ReadError
-from sctop_core.readers.contents import MAX_TEXT_COLUMNS, Contents, Layer, Table, plain_name
+from sctop_core.readers.contents import MAX_TEXT_COLUMNS, MISSING_TEXT, Contents, Layer, Table, plain_name
 from sctop_core.readers.delimited import Line, TextFile, column_names
 from sctop_core.readers.features import is_numbering
 from sctop_core.readers.orientation import ORIENTATIONS, gene_likeness, genes_are_rows
@@ -17,7 +17,6 @@ from sctop_core.readers.regroup import Entries, regrouped
 from sctop_core.rows import Array, Rows
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", re.ASCII)
-_MISSING = {"", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "null", "None", "-"}
 # Columns that may hold numbers, but not expression: those of featureCounts, Seurat and scanpy.
 _ANNOTATION = re.compile(
     r"chr|chrom|chromosome|start|end|strand|(gene|effective)?length|entrez(gene)?(id)?|(gene|cell)?id|index|total|sum"
@@ -78,7 +77,7 @@ class _CountTable:
         if all(map(_NUMBER.fullmatch, values)) and len(set(values)) < len(values):
             raise ReadError(f"Line {self._header_line} holds values, where a header of cell or gene names should be.")
         given = [
-            [row[at] for row in rows if at < len(row) and row[at] not in _MISSING] for at in range(len(self.header))
+            [row[at] for row in rows if at < len(row) and row[at] not in MISSING_TEXT] for at in range(len(self.header))
         ]
         self._text = [at for at, name in enumerate(self.header) if _is_annotation(name, given[at])]
         # A first column of numbers names the rows, unless it has a cell's or a gene's name, or text names them.

@@ -11,7 +11,7 @@ import numpy as np
 from sctop_core.errors import ReadError
 from sctop_core.genes.gene_list import GeneList, distinct_genes
 from sctop_core.genes.names import STABLE_ID, probe, split_genomes, split_ids
-from sctop_core.readers.contents import Table, as_text, plain_name
+from sctop_core.readers.contents import MISSING_TEXT, Table, as_text, plain_name
 from sctop_core.rows import Array
 
 # Column names without case or punctuation, best first.
@@ -48,7 +48,7 @@ _NOT_RNA_NAME = re.compile("\n(?:" + "|".join(f"({name})" for _, name in _NOT_RN
 _ANTIBODY_SUFFIX = re.compile(r"[-_.|](Total[Ss]eq|ADT$|pAbO$)", re.MULTILINE)
 _MIN_GENOME_SHARE = 0.1  # a virus or a transgene beside its host is no second genome
 
-_NO_NAME = dict.fromkeys(("nan", "NA", "None", "<NA>"), "")
+_NO_NAME = dict.fromkeys(MISSING_TEXT, "")
 
 _Texts = tuple[str, ...]
 

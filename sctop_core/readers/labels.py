@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sctop_core.readers.contents import plain_name
+from sctop_core.readers.contents import MISSING_TEXT, plain_name
 
-UNLABELLED = {"", "NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "NAN", "None", "NULL", "null", "n/a"}
 _ONTOLOGY_ID = re.compile(r"CL[:_](\d{7})")
 
 
@@ -18,7 +17,7 @@ def as_labels(column: pd.Series) -> pd.Categorical:
     """Text without outer spaces, missing where unlabelled. Only the labels in use are categories, in sorted order."""
     codes, distinct = pd.factorize(column)
     texts = [_label(value) for value in distinct]
-    categories = pd.Index(sorted(set(texts) - UNLABELLED), dtype=object)
+    categories = pd.Index(sorted(set(texts) - MISSING_TEXT), dtype=object)
     return pd.Categorical.from_codes(np.append(categories.get_indexer(texts), -1)[codes], categories)
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 import sctop_core
+from sctop_core.genes import GeneList
 
 SYMBOLS = ["INS", "GCG", "SST", "NKX2-1", "HLA-A", "KRT19", "PRSS1", "COL1A1"]
 
@@ -22,7 +23,7 @@ def small():
 def pbmc(shared_data):
     """pbmc3k on its detected genes whose symbol is still that of their id, so that every naming means the same."""
     adata = anndata.read_h5ad(shared_data / "labelled" / "pbmc3k.h5ad")
-    ids = sctop_core.read(adata.to_df().iloc[:1].set_axis(adata.var["gene_ids"], axis=1)).gene_list.completed()
+    ids = GeneList.from_names(adata.var["gene_ids"]).completed()
     current = (ids.symbols == adata.var_names) & (adata.X.getnnz(axis=0) >= 40)
     return adata[:, current].copy()
 

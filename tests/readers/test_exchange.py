@@ -50,7 +50,7 @@ def test_a_basis_keeps_its_values_in_each_form(xi, tmp_path, form):
         anndata.AnnData(xi.to_numpy().T, obs=obs, var=xi[[]]).write_h5ad(path)
     foreign = read_basis(path)
     assert (list(foreign.xi.index), list(foreign.xi.columns)) == (list(xi.index), list(xi.columns))
-    np.testing.assert_array_equal(foreign.xi, xi)
+    np.testing.assert_allclose(foreign.xi, xi, rtol=1e-11)
     assert foreign.method == "sctop1"
 
 
@@ -71,7 +71,7 @@ def test_metadata_gives_cell_counts_and_a_repeated_gene_keeps_its_first_row(xi, 
     pd.DataFrame({"Organ": "Lung", "Cell Count": [30, 5]}, ["Lung AT2", "Other"]).to_csv(tmp_path / "metadata.csv")
     foreign = read_basis(tmp_path / "basis.csv", tmp_path / "metadata.csv")
     assert (foreign.cells, foreign.left_out) == ({"Lung AT2": 30}, ["gene_0"])
-    np.testing.assert_array_equal(foreign.xi, xi)
+    np.testing.assert_allclose(foreign.xi, xi, rtol=1e-11)
     with pytest.raises(ReadError, match="Cell Count"):
         read_basis(tmp_path / "basis.csv", tmp_path / "basis.csv")
 

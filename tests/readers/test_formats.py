@@ -19,7 +19,7 @@ from scipy import sparse
 from sctop_core.errors import InputError, ReadError
 from sctop_core.readers import LocalCopy, read, regroup, source_files
 from sctop_core.readers.hdf5 import Hdf5Array
-from tests.readers.writers import WRITERS, mtx, values
+from tests.readers.writers import WRITERS, dense_frame, mtx, values
 
 SAMPLES = {
     "cellranger_v1_mtx": (12, 343, "X"),
@@ -242,7 +242,7 @@ def test_a_file_can_be_saved_over_while_open_and_is_then_not_misread(small, tmp_
 
 
 def test_objects_in_memory(small, tmp_path):
-    dense, frame = small.X.toarray(), small.to_df()
+    dense, frame = small.X.toarray(), dense_frame(small)
     backed = anndata.read_h5ad(WRITERS["h5ad csc"](small, tmp_path), backed="r")
     sources = [
         small[:, :],
@@ -251,6 +251,8 @@ def test_objects_in_memory(small, tmp_path):
         anndata.AnnData(sparse.csc_array(dense), var=small.var),
         anndata.AnnData(np.asfortranarray(dense), var=small.var),
         frame.T,
+        small.to_df(),
+        pd.DataFrame.sparse.from_spmatrix(small.X, columns=small.var_names),
         frame.astype("Int64"),
         frame.astype(pd.SparseDtype("float32", 0)),
         frame.assign(cell_type=small.obs["cell_type"]),

@@ -12,6 +12,7 @@ import sctop_core
 from sctop_core.errors import GeneMatchError, InputError
 from sctop_core.genes import GeneList, gene_report, match_genes
 from sctop_core.readers import read
+from tests.readers.writers import dense_frame
 
 NAMINGS = {
     "symbols": lambda gene, symbol: symbol,
@@ -61,7 +62,7 @@ def test_a_basis_of_one_kind_of_name_stores_both_and_scores_the_other(pbmc, pbmc
 
 @pytest.mark.parametrize("suffix", ["-1", ".1"])
 def test_a_gene_split_over_two_rows_keeps_its_scores(pbmc_basis, pbmc_query, suffix):
-    frame = pbmc_query.to_df()
+    frame = dense_frame(pbmc_query)
     part = frame[["B2M", "HLA-A", "LYZ"]] // 2
     frame[part.columns] -= part
     scores = pbmc_basis.score(frame.join(part.add_suffix(suffix))).scores

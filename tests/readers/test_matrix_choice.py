@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from sctop_core.errors import ReadError
 from sctop_core.readers import inspect, read, regroup
-from tests.readers.writers import WRITERS, values
+from tests.readers.writers import WRITERS, dense_frame, values
 
 
 def normalised(counts, total=1e4):
@@ -78,7 +78,7 @@ def test_a_layer_named_raw_does_not_hide_raw(small, opened):
 
 def test_first_genes_that_are_empty_do_not_pass_logs_off_as_counts(pbmc_query, tmp_path, monkeypatch):
     monkeypatch.setattr(regroup, "_SAMPLE_ENTRIES", 100)
-    frame = np.log1p(pbmc_query.to_df().T)
+    frame = np.log1p(dense_frame(pbmc_query).T)
     frame.iloc[:5] = 0
     frame.to_csv(tmp_path / "a.csv")
     assert read(tmp_path / "a.csv").origin["kind"] == "log"

@@ -3,7 +3,6 @@
 import gc
 import gzip
 import io
-import json
 import tarfile
 import tempfile
 import zipfile
@@ -75,8 +74,8 @@ def test_an_archive_cannot_hold_links(small, tmp_path, kind):
 
 def test_a_zarr_store_cannot_ask_for_pickle(small, tmp_path):
     store = WRITERS["zarr 2"](small, tmp_path)
-    described = store / "obs/_index/.zarray"
-    described.write_text(json.dumps(json.loads(described.read_text()) | {"filters": [{"id": "pickle"}]}))
+    for described in store.rglob(".zarray"):
+        described.write_text(described.read_text().replace("vlen-utf8", "pickle"))
     with pytest.raises(ReadError, match="pickle"):
         list(read(store).cells)
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import scipy.io
 from anndata import AnnData
+from zarr import open_group
 
 
 def h5ad(layout: str = "csr", compression: str | None = None) -> Callable[[AnnData, Path], Path]:
@@ -25,8 +26,9 @@ def h5ad(layout: str = "csr", compression: str | None = None) -> Callable[[AnnDa
 
 def zarr(layout: str, version: int) -> Callable[[AnnData, Path], Path]:
     def write(adata: AnnData, folder: Path) -> Path:
-        with warnings.catch_warnings(action="ignore"), anndata.settings.override(zarr_write_format=version):
-            _relaid(adata, layout).write_zarr(folder / "data.zarr")
+        with warnings.catch_warnings(action="ignore"):
+            store = open_group(folder / "data.zarr", mode="w", zarr_format=version)
+            anndata.io.write_elem(store, "/", _relaid(adata, layout))
         return folder / "data.zarr"
 
     return write
@@ -111,7 +113,7 @@ def loom(adata: AnnData, folder: Path) -> Path:
 
 def table(name: str, *, genes_in_rows: bool, **csv_options) -> Callable[[AnnData, Path], Path]:
     def write(adata: AnnData, folder: Path) -> Path:
-        frame = pd.DataFrame(adata.X.toarray(), adata.obs_names, list(adata.var_names))
+        frame = dense_frame(adata)
         frame = frame / 8 if "decimal" in csv_options else frame.astype(np.int32)
         (frame.T if genes_in_rows else frame).to_csv(folder / name, **csv_options)
         return folder / name
@@ -165,6 +167,10 @@ WRITERS = {
     "spaces from R": table("r.txt", genes_in_rows=True, sep=" ", index_label=False, quoting=2),
     "csv from Excel": table("excel.csv", genes_in_rows=True, sep=";", decimal=",", encoding="utf-8-sig"),
 }
+
+
+def dense_frame(adata: AnnData) -> pd.DataFrame:
+    return pd.DataFrame(adata.X.toarray(), adata.obs_names, list(adata.var_names))
 
 
 def values(data) -> np.ndarray:
