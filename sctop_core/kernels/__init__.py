@@ -1,6 +1,7 @@
 """The compiled loops. They release the GIL and check no bounds: `rank` validates rows before the others see them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,7 +13,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     # Not parallel=True: prange can abort the process when several server threads call it at once.
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    try:
+        compiled = numba.njit(nogil=True)(function)
+    with suppress(RuntimeError):  # with a read-only install and home, and no NUMBA_CACHE_DIR, each process compiles
+        compiled.enable_caching()
+    return cast(Function, compiled)
+    except RuntimeError:  # no folder is writable, as in a read-only container; NUMBA_CACHE_DIR names one
+        return cast(Function, numba.njit(nogil=True)(function))
 
 
 def frozen(array: Array, dtype: Any = None) -> Array:

@@ -20,7 +20,7 @@ _ZERO_SLOT = np.uint64(0)
 _ONE = np.uint64(1)
 # Most entries of a cell hold one value. Counting them in turn in several tallies keeps each addition from waiting.
 _TALLIES = 4
-_INSERTION_SORT_LIMIT = 96
+_FEW_VALUES = 192
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def _rank(
     slot_lift = np.zeros(slots, np.float32)
     entry_slot = np.empty(slots // 4, np.uint32)
     distinct, spare = np.empty(slots // 4, np.uint32), np.empty(slots // 4, np.uint32)
-    key_values = keys.view(values.dtype)
+    key_values, gathered = keys.view(values.dtype), np.empty(_FEW_VALUES, bits.dtype)
 
     for row in range(len(indptr) - 1):
         start = indptr[row]
@@ -125,7 +125,7 @@ def _rank(
         below = n_genes - detected[row]
         z0 = z_table[below + 1]
         row_total, row_square = 0.0, below * z0 * z0
-        for slot in _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys):
+        for slot in _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys, gathered):
             ties = _take_tally(tallies, int(slot))
             z = z_table[2 * below + ties + 1]
             slot_lift[slot] = z - z0
@@ -150,16 +150,17 @@ def _take_tally(tallies: Array, slot: int) -> int:
 
 
 @kernel
-def _sorted_by_key(slots: Array, spare: Array, keys: Array) -> Array:
-    """Sorts in `slots` or `spare`: by insertion for the usual few, and by radix where most values are distinct."""
-    if len(slots) <= _INSERTION_SORT_LIMIT:
-        for end in range(1, len(slots)):
-            slot, place = slots[end], end
-            while place > 0 and keys[slots[place - 1]] > keys[slot]:
-                slots[place] = slots[place - 1]
-                place -= 1
-            slots[place] = slot
-        return slots
+def _sorted_by_key(slots: Array, spare: Array, keys: Array, gathered: Array) -> Array:
+    """Sorts the usual few keys by counting the smaller ones, which never branches, and more of them by radix."""
+    if len(slots) <= _FEW_VALUES:
+        for k, slot in enumerate(slots):
+            gathered[k] = keys[slot]
+        for slot in slots:
+            key, smaller = keys[slot], 0
+            for k in range(len(slots)):
+                smaller += gathered[k] < key
+            spare[smaller] = slot
+        return spare
     starts = np.empty(256, np.uint32)
     for byte in range(keys.itemsize):
         shift, last = np.uint64(8 * byte), np.uint64(255)
