@@ -13,13 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     # Not parallel=True: prange can abort the process when several server threads call it at once.
-    try:
-        compiled = numba.njit(nogil=True)(function)
-    with suppress(RuntimeError):  # with a read-only install and home, and no NUMBA_CACHE_DIR, each process compiles
+    compiled = numba.njit(nogil=True)(function)
+    with suppress(RuntimeError):  # no folder is writable, as in a read-only container; NUMBA_CACHE_DIR names one
         compiled.enable_caching()
     return cast(Function, compiled)
-    except RuntimeError:  # no folder is writable, as in a read-only container; NUMBA_CACHE_DIR names one
-        return cast(Function, numba.njit(nogil=True)(function))
 
 
 def frozen(array: Array, dtype: Any = None) -> Array:
