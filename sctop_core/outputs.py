@@ -24,7 +24,11 @@ About = Callable[[], Json]  # asked after the last part, when a stream's is comp
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+\-]\d+(\.\d+)?$"
 _NEEDS_QUOTES = r'[",;\t\r\n]'  # some spreadsheets also split at semicolons and tabs
+_CSV_TASK_VALUES = 100_000
 _ROW_GROUP_SCORES = 4_000_000
+_GROUPS_SUMMARISED = 100
+# HDF5 ignores bytes after a file's end. These tell our h5ad from a user's without h5py, which a client may lack.
+_SCORES_MARK = b"sctop scores\n"
 
 
 class Stream(Protocol):
@@ -40,11 +44,17 @@ class Tally:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._counts: dict[str, Counter[str]] = {"label": Counter(), "status": Counter()}
+        self._groups: list[Json] | None = None
 
     def __iter__(self) -> Iterator["Result"]:
         for part in self._stream:
             for column, counts in self._counts.items():
                 counts += Counter(part.calls[column].value_counts().to_dict())
+            if part.about["by"]:
+                calls = part.table().head(_GROUPS_SUMMARISED)[
+                    ["cells", "label", "status", "best", "score", "runner_up"]
+                ]
+                self._groups = json.loads(calls.reset_index().to_json(orient="records"))
             yield part
 
     def about(self) -> Json:
@@ -54,10 +64,11 @@ class Tally:
         """Its size does not grow with the number of cells."""
         about, statuses = self.about(), self._counts["status"]
         return {
-            **{key: about[key] for key in ("provenance", "input", "gene_report", "notes", "by")},
+            **{key: about[key] for key in ("provenance", "input", "gene_report", "notes", "controls", "by")},
             "cells": statuses.total(),
             "labels": dict(self._counts["label"].most_common()),
             "statuses": dict(statuses.most_common()),
+            "first_groups": self._groups,
         }
 
 
@@ -70,6 +81,11 @@ class Destination:
     def choose(cls, output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()) -> Self:
         """Refuses before any work is done."""
         path = check_output(output, [f".{format}" for format in WRITERS], inputs)
+        if _holds_other_data(path):
+            raise InputError(
+                f"{str(path)!r} holds other data, which the scores would replace. Choose another name. "
+                "To add scores to an AnnData, use `result.annotate(adata)` in Python."
+            )
         return cls(path, path.suffix.lower()[1:])
 
     def write(self, stream: Stream) -> Json:
@@ -129,23 +145,15 @@ def spreadsheet_text(text: str) -> str:
 
 
 def write_csv(parts: Iterable["Result"], about: About, path: Path) -> None:
-    import pyarrow as pa
-    from pyarrow import csv
+    from sctop_core.parallel import Runner
 
-    with pa.OSFile(str(path), "wb") as file:
+    with path.open("wb") as file:
         for position, table in enumerate(map(_as_arrow, parts)):
-            for at, column in enumerate(table.columns):
-                if _has_text(column, _FORMULA):
-                    texts = [text and spreadsheet_text(text) for text in column.to_pylist()]
-                    table = table.set_column(at, table.field(at), pa.array(texts, pa.string()))
-            # Arrow quotes all text or none, and shell tools read it best with none.
-            header, body = (
-                "needed" if any(_has_text(column, _NEEDS_QUOTES) for column in columns) else "none"
-                for columns in ([pa.array(table.column_names)], table.columns)
-            )
-            csv.write_csv(
-                table, file, csv.WriteOptions(include_header=position == 0, quoting_header=header, quoting_style=body)
-            )
+            if position == 0:
+                file.write(_csv_lines(table.slice(0, 0)))
+            # Printing a score takes as long as computing it, so it is shared out too.
+            step = max(1, _CSV_TASK_VALUES // table.num_columns)
+            file.writelines(Runner().map(_csv_lines, [table.slice(row, step) for row in range(0, len(table), step)]))
 
 
 def write_parquet(parts: Iterable["Result"], about: About, path: Path) -> None:
@@ -193,9 +201,20 @@ def write_h5ad(parts: Iterable["Result"], about: About, path: Path) -> None:
         file["obsm/X_sctop"] = scores  # a hard link: the values are stored once
         scores.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+    with path.open("ab") as ending:
+        ending.write(_SCORES_MARK)
 
 
 WRITERS = {"csv": write_csv, "parquet": write_parquet, "h5ad": write_h5ad}
+
+
+def _holds_other_data(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        is_hdf5 = file.read(4) == b"\x89HDF"
+        file.seek(max(0, path.stat().st_size - len(_SCORES_MARK)))
+        return is_hdf5 and file.read() != _SCORES_MARK
 
 
 def _as_arrow(part: "Result") -> Any:
@@ -212,6 +231,23 @@ def _as_arrow(part: "Result") -> Any:
             for name, column in columns.items()
         }
     )
+
+
+def _csv_lines(table: Any) -> bytes:
+    """The rows, or the header of a table that has none."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    for at, column in enumerate(table.columns):
+        if _has_text(column, _FORMULA):
+            texts = [text and spreadsheet_text(text) for text in column.to_pylist()]
+            table = table.set_column(at, table.field(at), pa.array(texts, pa.string()))
+    # Arrow quotes all text or none, and shell tools read it best with none.
+    columns = table.columns if len(table) else [pa.array(table.column_names)]
+    quoting = "needed" if any(_has_text(column, _NEEDS_QUOTES) for column in columns) else "none"
+    lines, options = pa.BufferOutputStream(), {"quoting_header": quoting, "quoting_style": quoting}
+    csv.write_csv(table, lines, csv.WriteOptions(include_header=not len(table), **options))
+    return lines.getvalue().to_pybytes()
 
 
 def _has_text(column: Any, pattern: str) -> bool:

@@ -192,6 +192,7 @@ def test_a_token_works_until_it_is_revoked(sctop, monkeypatch):
         ("explain pancreas query.h5ad --cell nobody", "no cell 'nobody'"),
         ("policy pancreas --min-f1-macro high", "min_f1_macro"),
         ("alias pancreas prod", "VERSION"),
+        ("derive pancreas --tau nan -m why", "cannot be sent"),
     ],
 )
 def test_a_refusal_names_its_cause_and_exits_with_2(sctop, line, cause):

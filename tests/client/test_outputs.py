@@ -77,6 +77,15 @@ def test_a_failure_halfway_leaves_the_old_file_alone(basis, cells, tmp_path, nam
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "earlier results"}
 
 
+def test_an_h5ad_is_replaced_only_if_it_holds_scores(basis, cells, tmp_path):
+    for _ in range(2):
+        Destination.choose(tmp_path / "out.h5ad").write(basis.score_chunks(cells))
+    basis.score(cells).annotate(cells).write_h5ad(tmp_path / "out.h5ad")
+
+    with pytest.raises(InputError, match="holds other data"):
+        Destination.choose(tmp_path / "out.h5ad")
+
+
 def test_a_private_file_stays_private(basis, cells, tmp_path):
     (tmp_path / "out.csv").touch(0o600)
     Destination.choose(tmp_path / "out.csv").write(basis.score_chunks(cells))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Opened = TypeVar("Opened")
 
-logger = logging.getLogger("sctop_client")
+logger = logging.getLogger(__name__)
 
 
 class Cache:

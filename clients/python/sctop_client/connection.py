@@ -1,6 +1,7 @@
 """HTTP to a registry: retries, paging, downloads, waiting for jobs, and problems turned back into errors."""
 
 import json
+import logging
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,16 +14,19 @@ from typing import Any, TypeVar
 import httpx
 
 from sctop_client.config import Target
-from sctop_client.payloads import Json, Progress, given
+from sctop_client.payloads import Json, Progress, given, jsonable
 from sctop_client.references import Reference, item_path
 from sctop_core.errors import InputError, LimitError, SctopError, UnavailableError, error_class
 from sctop_core.version import __version__
 
 Outcome = TypeVar("Outcome")
 
+logger = logging.getLogger(__name__)
+
 _TIMEOUT = httpx.Timeout(300, connect=10)
 # An address that has never answered is more likely wrong than restarting, and the embedded registry never restarts.
 _SHORT_PATIENCE_SECONDS = 5
+_LONG_WAIT_SECONDS = 30
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _PASSING_STATUSES = (502, 503, 504)
 
@@ -54,10 +58,10 @@ class Connection:
         self._client.close()
 
     def get(self, path: str, **params: Any) -> Any:
-        return self.send("GET", path, params=given(params))
+        return self.send("GET", path, params=jsonable(given(params)))
 
     def send(self, method: str, path: str, body: Json | None = None, *, repeatable: bool = True, **request: Any) -> Any:
-        return self.exchange(method, path, self._parse, repeatable=repeatable, json=body, **request)
+        return self.exchange(method, path, self._parse, repeatable=repeatable, json=body and jsonable(body), **request)
 
     def pages(self, path: str, **params: Any) -> Iterator[Json]:
         offset = 0
@@ -85,12 +89,17 @@ class Connection:
 
     def wait(self, job: Json) -> Json:
         """The job once it has succeeded. An interruption cancels it."""
-        path, started = item_path("jobs", job["id"]), time.monotonic()
+        path, long_after, has_warned = item_path("jobs", job["id"]), time.monotonic() + _LONG_WAIT_SECONDS, False
         try:
             while job["state"] in ("queued", "running"):
-                waiting = job["error"]["detail"] if job["error"] else "waiting for a worker"
-                self.progress(waiting if job["state"] == "queued" else job["stage"], job["progress"])
-                job = self.get(path, wait=0.25 if time.monotonic() - started < 30 else 2)
+                is_long, stage = time.monotonic() > long_after, job["stage"] or "starting"
+                if job["state"] == "queued":
+                    stage = job["error"]["detail"] if job["error"] else "waiting for a worker"
+                    if is_long and not has_warned:  # a pipeline has no progress bar to show this
+                        logger.warning("The job %s is still queued: %s", job["id"], stage)
+                        has_warned = True
+                self.progress(stage, job["progress"])
+                job = self.get(path, wait=2 if is_long else 0.25)
         except KeyboardInterrupt:
             with suppress(httpx.TransportError):
                 self._client.post(f"{path}/cancel", timeout=5)

@@ -1,8 +1,11 @@
 """Sorts keyword arguments into the parts of a request."""
 
+import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import Any, TypeGuard
+
+from sctop_core.errors import InputError
 
 Json = dict[str, Any]
 Progress = Callable[[str, float], None]
@@ -21,6 +24,27 @@ def split(fields: Json, names: Iterable[str]) -> tuple[Json, Json]:
     """The given fields among `names`, and all the others."""
     named = {name: fields[name] for name in names if name in fields}
     return given(named), {name: value for name, value in fields.items() if name not in named}
+
+
+def jsonable(fields: Json) -> Json:
+    """Users hand over NumPy numbers, pandas indexes and sets where JSON has numbers and lists."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, Set):
+            return sorted(value)
+        if not hasattr(value, "tolist"):
+            raise TypeError(f"it holds a {type(value).__name__}")
+        return value.tolist()
+
+    converted = {}
+    for name, value in fields.items():
+        try:
+            converted[name] = json.loads(
+                json.dumps(value, default=convert, allow_nan=False, ensure_ascii=False).encode()
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"`{name}` cannot be sent to the registry: {error}.") from None
+    return converted
 
 
 def is_location(data: object) -> TypeGuard[Location]:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from threading import Lock
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sctop_core.explanation import Explanation
     from sctop_core.result import Result
 
-logger = logging.getLogger("sctop_client")
+logger = logging.getLogger(__name__)
 
 Listing = list[Json]
 
@@ -83,7 +83,7 @@ class Registry:
     # Using a version
 
     def score(self, reference: str, query: Any, **options: Any) -> "Result":
-        """Scores on the server, with the options of `Basis.score`."""
+        """Scores on the server, with the options of `Basis.score` but `progress` and `executor`."""
         result = self._remote(reference, query, options).score()
         _warn(result.provenance.get("notice"))
         return result
@@ -104,8 +104,8 @@ class Registry:
         path = f"{Reference.parse(reference).path}/marker-ranks"
         return self._api.get(path, type=type, gene=[*genes])
 
-    def check(self, reference: str, genes: Location | Iterable[str], *, orthologs: bool = False) -> Json:
-        """The accuracy to expect on just these genes: names, a gene list's file, or a data file."""
+    def check(self, reference: str, genes: Any, *, orthologs: bool = False) -> Json:
+        """The accuracy to expect on just these genes: names, a gene list's file, or data."""
         path = f"{Reference.parse(reference).path}/check"
         return self._api.run(path, {**describe_genes(self._api, genes), "orthologs": orthologs})
 

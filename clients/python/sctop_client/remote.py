@@ -10,7 +10,7 @@ import httpx
 import numpy as np
 
 from sctop_client.connection import Connection
-from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_location, split
+from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_location, jsonable, split
 from sctop_client.references import Reference, item_path
 from sctop_client.uploads import upload, upload_table
 from sctop_core.errors import LimitError
@@ -136,7 +136,7 @@ class RemoteQuery:
         options: Json,
         parse: Callable[[httpx.Response], Any],
     ) -> Any:
-        pieces = encode_head(self.data, slice(blocks[0][0], blocks[-1][1]), [], options)
+        pieces = encode_head(self.data, slice(blocks[0][0], blocks[-1][1]), [], jsonable(options))
         for start, stop in blocks:
             pieces += encode_block(self.data.rows(start, stop))
         size = sum(map(len, pieces))

@@ -45,15 +45,15 @@ def upload_table(connection: "Connection", table: Any) -> str | None:
 
 
 def describe_genes(connection: "Connection", genes: Any) -> Json:
-    """Of a file that can be read here, only the genes are sent: its cells may be many, and private."""
-    if not is_location(genes):
-        return {"genes": list(genes)}
-    if is_in_bucket(genes) or not can_score_locally():
-        return {"dataset": upload(connection, genes)["id"]}
+    """Of data that can be read here, only the genes are sent: its cells may be many, and private."""
     from sctop_core.genes.names import STABLE_ID
-    from sctop_core.readers import read_gene_list
+    from sctop_core.readers import read, read_gene_list
 
-    listed = read_gene_list(genes)
+    if is_in_bucket(genes) or (is_location(genes) and not can_score_locally()):
+        return {"dataset": upload(connection, genes)["id"]}
+    if not is_location(genes) and len(getattr(genes, "shape", ())) < 2:
+        return {"genes": list(genes)}
+    listed = read_gene_list(genes) if is_location(genes) else read(genes).gene_list
     known = zip(listed.names, listed.stated_ids, listed.symbols, strict=True)
     return {
         "genes": [f"{gene} {symbol}" if STABLE_ID.fullmatch(gene) else symbol or name for name, gene, symbol in known]
@@ -64,8 +64,6 @@ def _as_one_file(path: Path, scratch: Path) -> Path:
     """A folder becomes a tar that depends on its content alone, so that it is sent once and builds one version."""
     from sctop_core.readers import source_files
 
-    if not path.exists():
-        raise ReadError(f"There is no file or folder {str(path)!r}. Check the path.")
     root, files = source_files(path)
     if files == [path]:
         return path

@@ -39,8 +39,12 @@ def score_dataset(context: Context, run: Run) -> Json:
     from sctop_core.wire.results import encode_results
 
     key = run.result_key("scores")
-    with opened(context, run.actor, run.payload) as (basis, data, options), context.scratch() as scratch:
-        tally = Tally(basis.score_chunks(data, progress=run.progress, **options))
+    with (
+        opened(context, run.actor, run.payload) as (basis, data, options),
+        context.executor() as executor,
+        context.scratch() as scratch,
+    ):
+        tally = Tally(basis.score_chunks(data, progress=run.progress, executor=executor, **options))
         with (scratch / "scores").open("wb") as file:
             file.writelines(encode_results(tally, tally.about))
         context.objects.put(key, scratch / "scores")

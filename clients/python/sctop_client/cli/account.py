@@ -62,10 +62,8 @@ def _show_jobs(jobs: list[Json]) -> None:
             return f"{job['stage'] or 'running'} {job['progress']:.0%}"
         return f"{job['state']}: {job['error']['detail']}" if job["error"] else str(job["state"])
 
-    if not jobs:
-        return say("There are no jobs.")
     rows = ([job["id"], moment(job["created_at"]), job["owner"], job["title"], state(job)] for job in jobs)
-    return table(["id", "created", "owner", "job", "state"], rows)
+    table(["id", "created", "owner", "job", "state"], rows)
 
 
 def _show_tokens(tokens: list[Json]) -> None:

@@ -99,4 +99,4 @@ def _show_versions(versions: list[Json]) -> None:
 
 def _show_events(events: list[Json]) -> None:
     rows = ([moment(event["at"]), event["actor"], event["message"], event["reason"]] for event in events)
-    table(["when", "who", "what", "why"], rows) if events else say("Nothing has happened yet.")
+    table(["when", "who", "what", "why"], rows)

@@ -118,7 +118,8 @@ def _show_check(outcome: Json) -> None:
 
 def _show_diff(changes: Json) -> None:
     if changes["identical"]:
-        return say(f"{changes['old']} and {changes['new']} are the same.")
+        say(f"{changes['old']} and {changes['new']} are the same.")
+        return
     types, genes, metrics = changes["types"], changes["genes"], changes["metrics"] or {}
     figures = {"split": "split", "top1": "top-1", "f1_macro": "macro-F1", "f1_shared": "mean F1, shared types"}
     fields(
@@ -139,7 +140,6 @@ def _show_diff(changes: Json) -> None:
         if cells["moves"]:
             records([{key: move[key] for key in ("from", "to", "cells")} for move in cells["moves"][:_MOVES_SHOWN]])
             say("--json lists every move, with the cells' ids.")
-    return None
 
 
 def _show_shared_types(columns: Json, f1: Json) -> None:

@@ -8,7 +8,7 @@ import click
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, input_files, works_locally
 from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
-from sctop_client.cli.tables import fields, table
+from sctop_client.cli.tables import fields, records, table
 from sctop_client.payloads import Json
 from sctop_core.outputs import Destination
 
@@ -20,6 +20,7 @@ _LABELS_SHOWN = 25
 @click.argument("file")
 @click.option("--output", "-o", metavar="FILE", required=True, help="Where to write: .csv, .parquet or .h5ad.")
 @options.scoring
+@click.option("--percentile", is_flag=True, default=None, help="Add where each top score stands among control cells.")
 @options.query
 @options.remote
 @options.offline
@@ -59,9 +60,17 @@ def _show_summary(summary: Json) -> None:
             ("output", summary["output"]),
         ]
     )
+    say()
+    if summary["by"]:
+        records(summary["first_groups"])
+    else:
+        _show_labels(summary)
+
+
+def _show_labels(summary: Json) -> None:
+    total = summary["cells"]
     counts = [*islice(summary["labels"].items(), _LABELS_SHOWN)]
     if others := [*summary["labels"].values()][_LABELS_SHOWN:]:
         counts.append((f"({len(others)} other types)", sum(others)))
     counts += [(f"({status})", count) for status, count in summary["statuses"].items() if status != "ok"]
-    say()
-    table(["label", things.split()[0], " share"], ([label, count, f"{count / total:6.1%}"] for label, count in counts))
+    table(["label", "cells", " share"], ([label, count, f"{count / total:6.1%}"] for label, count in counts))
