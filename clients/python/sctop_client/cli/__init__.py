@@ -1,5 +1,7 @@
 """The `sctop` command. A subcommand's module is imported when it is asked for, and imports its libraries on use."""
 
+import atexit
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -86,3 +88,5 @@ def main(context: click.Context, url: str | None) -> None:
     A REF is NAME (its newest published version), NAME@3, NAME@latest (drafts too), NAME@ALIAS or NAME@sha256:DIGEST.
     """
     context.obj = {"url": url}
+    # Collecting the libraries' objects at exit would take a quarter of a short command's time.
+    atexit.register(gc.freeze)
