@@ -65,14 +65,15 @@ def _confused(metrics: Metrics) -> Iterator[Advice]:
 
 def _absorbing(metrics: Metrics) -> Iterator[Advice]:
     """A type whose calls are mostly wrong, and come from several other types."""
-    for name, called in metrics.confusion.items():
-        taken = called.drop(name)
-        if taken.sum() > called[name] and (taken >= _FEW_CELLS).sum() >= 2:
-            sources = listed(taken[taken >= _FEW_CELLS].nlargest(3).index)
-            message = (
-                f"{name!r} absorbs other types: {taken.sum():,} of its {called.sum():,} calls are wrong ({sources})."
-            )
-            yield _advice("absorbing", [name], message, merge=False)
+    counts, names = metrics.confusion.to_numpy(), metrics.confusion.index
+    wrong = counts - np.diag(np.diag(counts))
+    for index in np.flatnonzero((wrong.sum(axis=0) > np.diag(counts)) & ((wrong >= _FEW_CELLS).sum(axis=0) >= 2)):
+        name, taken, called = names[index], wrong[:, index], counts[:, index].sum()
+        sources = listed(
+            names[[source for source in np.argsort(-taken, kind="stable")[:3] if taken[source] >= _FEW_CELLS]]
+        )
+        message = f"{name!r} absorbs other types: {taken.sum():,} of its {called:,} calls are wrong ({sources})."
+        yield _advice("absorbing", [name], message, merge=False)
 
 
 def _collinear(names: list[str], cosines: Array, can_merge: bool) -> Iterator[Advice]:
@@ -100,5 +101,5 @@ def _thinly_supported(types: list[dict[str, Any]]) -> Iterator[Advice]:
         ("one_group", from_one_group, "From one donor or group, so they cannot be validated on another"),
     ):
         if names:
-            found = _advice(kind, names, f"{finding}: {listed(names)}.", merge=False)
+            found = _advice(kind, names, f"{finding}: {listed(names, most=8)}.", merge=False)
             yield found if len(types) - len(names) >= 2 else found | {"edit": None}

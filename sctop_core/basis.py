@@ -157,7 +157,8 @@ class Basis:
 
         `by` scores the groups of a cell column instead of cells. `tau` replaces the basis's threshold. `orthologs`
         maps between human and mouse. `controls`, with `controls_label`, are cells to compare with instead of the
-        basis's own. `progress`, `executor` and the options of `read` are taken too.
+        basis's own. `percentile` adds where each top score stands among the controls of its type, as `controls` does
+        too. `progress`, `executor` and the options of `read` are taken too.
         """
         return self.score_chunks(query, **options).whole()
 
@@ -209,6 +210,9 @@ class Basis:
 
     def plot_f1(self) -> Any:
         return _figures().f1_per_type(self._require_metrics(), caption=self.reference)
+
+    def plot_reliability(self) -> Any:
+        return _figures().reliability(self._require_metrics(), caption=self.reference)
 
     def plot_similarity(self) -> Any:
         return _figures().similarity(self.similarity, caption=self.reference)

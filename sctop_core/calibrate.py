@@ -13,7 +13,7 @@ _NOVEL_SHARE = 0.03  # of the reference's own rightly called cells
 _LEAST_FIT_RANGE = (-3.0, -1.5)  # a quantile of a few dozen cells can lie anywhere
 _MISCALLED_WEIGHT = 0.05  # many of them are mislabelled or doublets
 _PRIOR_CELLS = (1, 20)  # the pull of all types together on one type's mean, and on its variance
-_LEAST_SPREAD = 0.1  # of the strength: a change of protocol alone moves the most uniform type by twice this
+_LEAST_SPREAD = 0.1  # of the strength, since cells of one cell line or batch are more alike than a query's will be
 _USUAL_SHARPNESS = 10.0
 
 

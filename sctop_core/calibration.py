@@ -12,6 +12,7 @@ from sctop_core.signatures import Signatures
 # About this share of a score's variance within a type is noise of single genes. The rest does not grow on a panel.
 _GENE_NOISE_SHARE = 0.05
 _DEEPEST = 1.6  # past this depth a cell has no more of its type's genes left to detect
+_PROTOCOL_LOSS = 0.2  # a change of protocol alone can cost a cell this share of its signature
 _SHALLOWEST = 2  # times as far down, in logs, as the thinned cells; nothing is extrapolated further
 
 
@@ -74,6 +75,7 @@ class Judge:
         logits = (scores - calls.score[:, None]) * sharpness[:, None].astype(np.float32)
         confidence = 1 / np.einsum("ct->c", np.exp(logits, out=logits))
         fits_badly = calibration.fit(strength, depth, best) < calibration.least_fit * variance**0.5
+        fits_badly &= strength < (1 - _PROTOCOL_LOSS) * calibration.strength[0, best]
         return replace(
             calls, status=np.where(fits_badly & (calls.status == OK), NOVEL, calls.status), confidence=confidence
         )

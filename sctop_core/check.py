@@ -46,7 +46,7 @@ def check_genes(
     runner = Runner(executor, progress).during("Reading", 0, 1)
     datasets = read_sources(basis.recipe, inputs)
     summed = sum_reference(basis.recipe, datasets, LeftOut(), runner.during("Summing cells", 0, 0.6))
-    if summed.types != basis.types or summed.genes.key != basis.gene_list.key:
+    if summed.types != basis.types or not summed.genes.names.equals(basis.gene_list.names):
         raise InputError(f"These are not the datasets that {basis.reference} was built from. See its provenance.")
 
     held = hold_out(summed, basis.recipe)
@@ -62,7 +62,13 @@ def check_genes(
     testing = runner.during("Scoring on the genes", 0.6, 1)
     metrics, _ = cross_validate(replace(summed, sources=sources), projections, basis.tau, testing)
     counts = {"reference": basis.reference, "genes": len(genes), "matched": len(alignment.genes_in_use)}
-    return counts | _compared(metrics, basis.metrics)
+    found = counts | _compared(metrics, basis.metrics)
+    if not any(source.group_by for source in basis.recipe.sources):
+        found["notes"].append(
+            "The held-out cells share donors with the basis. Expect less on other donors: to allow for that, derive a "
+            "version with --group-by and check it."
+        )
+    return found
 
 
 def _compared(cut: Metrics, whole: Metrics) -> dict[str, Any]:

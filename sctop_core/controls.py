@@ -19,3 +19,12 @@ def percentiles(scores: pd.DataFrame, controls: Controls) -> pd.DataFrame:
     """Missing for a type that has no control cells."""
     placed = {name: np.interp(scores[name], quantiles, PERCENTS) for name, quantiles in controls.items()}
     return pd.DataFrame(placed, scores.index).reindex(columns=scores.columns)
+
+
+def percentile_of_best(score: Array, best: Array, types: list[str], controls: Controls) -> Array:
+    """Where each top score stands among the control cells of its type."""
+    placed = np.full(len(score), np.nan, np.float32)
+    for index, name in enumerate(types):
+        if name in controls:
+            placed[best == index] = np.interp(score[best == index], controls[name], PERCENTS)
+    return placed

@@ -6,24 +6,26 @@ from scipy.special import softmax
 
 from sctop_core.rows import Array
 
-_RIDGE = 0.1  # on the change from the identity, in logits and against the loss summed over cells
+_RIDGE = 0.05  # on the change from the identity, in logits and against the loss summed over cells
 _USUAL_SHARPNESS = 10.0  # logits per unit of score
 _SHARPNESS_RIDGE = 0.01  # perfectly separated types would otherwise send it to infinity
-_MOST_STEPS = 200
+_MOST_STEPS = 150
+_ROUGH_STEPS = 25  # enough to settle the labels, though not the last digits of the scores
 
 
-def fit_layer(coefficients: Array, truth: Array, weights: Array) -> Array:
+def fit_layer(coefficients: Array, truth: Array, weights: Array, *, rough: bool) -> Array:
     """(types + 1) x types, on the scale of the identity. It has no intercept, so scores stay linear in z."""
     layer = np.eye(coefficients.shape[1], coefficients.shape[1] - 1)
     # A type with no cell here, such as one that a single donor has, would be learnt as never right.
     seen, truth = np.unique(truth, return_inverse=True)
     if len(seen) > 1:
         inputs = np.append(seen, len(layer) - 1)
-        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(np.float64), truth, weights)
+        steps = _ROUGH_STEPS if rough else _MOST_STEPS
+        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(np.float64), truth, weights, steps)
     return layer.astype(np.float32)
 
 
-def _change(inputs: Array, truth: Array, weights: Array) -> Array:
+def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
     """The logits are `inputs @ (sharpness * identity + change)`. Returns the change over the sharpness."""
     cells, weights = np.arange(len(truth)), (weights / weights.mean())[:, None]
     identity = np.eye(inputs.shape[1], inputs.shape[1] - 1)
@@ -51,7 +53,7 @@ def _change(inputs: Array, truth: Array, weights: Array) -> Array:
         return weights[:, 0] @ (np.log(totals[:, 0]) - own) + penalty, gradient * scales
 
     first = np.append(_USUAL_SHARPNESS, np.zeros(identity.size)) / scales
-    options = {"maxiter": _MOST_STEPS, "ftol": 1e-9}
+    options = {"maxiter": steps, "ftol": 1e-9}
     sharpness, change = unpack(minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
     # Labels that carry no signal leave no sharpness to divide by.
     return (change + min(sharpness - 1, 0) * identity) / max(sharpness, 1)

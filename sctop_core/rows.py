@@ -65,11 +65,10 @@ class Rows:
         return type(self)(indptr, self.indices[first:last], self.values[first:last], self.n_genes)
 
     def take(self, positions: Array) -> Self:
-        starts = self.indptr[positions]
-        lengths = self.indptr[positions + 1] - starts
-        indptr = np.concatenate([[0], np.cumsum(lengths)])
-        entries = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
-        return type(self)(indptr, self.indices[entries], self.values[entries], self.n_genes)
+        starts, stops = self.indptr[positions], self.indptr[positions + 1]
+        spans = [slice(0), *map(slice, starts.tolist(), stops.tolist())]  # far quicker than an index for each entry
+        indices, values = (np.concatenate([part[span] for span in spans]) for part in (self.indices, self.values))
+        return type(self)(np.concatenate([[0], np.cumsum(stops - starts)]), indices, values, self.n_genes)
 
     def map_genes(self, targets: Array, n_genes: int) -> Self:
         """Moves gene `g` to column `targets[g]`, or drops it where that is -1. Entries that meet count as a sum."""

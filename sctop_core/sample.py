@@ -9,6 +9,7 @@ from sctop_core.folds import places_in_type, shuffle_keys
 from sctop_core.kernels.accumulate import accumulate
 from sctop_core.kernels.rank import Ranked, rank
 from sctop_core.kernels.thin import thin
+from sctop_core.parallel import Runner
 from sctop_core.rows import Array, Rows
 
 _SHARE_OF_COUNTS = 0.2
@@ -37,12 +38,13 @@ class Sample:
     @classmethod
     def of(cls, blocks: list[Rows], seeds: Array, truth: Array, fold: Array, sizes: Array) -> Self:
         """`blocks` are checked and linear, and `sizes` are the cells of each type in the whole reference."""
-        rows = Rows.concat(blocks)
-        ranked = rank(Rows.concat([rows, thin(rows, _SHARE_OF_COUNTS, seeds)]))
-        has_counts = ranked.detected[: len(rows)] > 0
+        tasks = list(zip(blocks, np.split(seeds, np.cumsum([len(block) for block in blocks])[:-1]), strict=True))
+        thinned = Runner().map(lambda task: thin(task[0], _SHARE_OF_COUNTS, task[1]), tasks)
+        ranked = rank(Rows.concat([*blocks, *thinned]))
+        has_counts = ranked.detected[: len(seeds)] > 0
         stands_for = (sizes / np.bincount(truth, has_counts).clip(1))[truth] * has_counts
         truth, fold, stands_for = np.tile(truth, 2), np.tile(np.where(has_counts, fold, -1), 2), np.tile(stands_for, 2)
-        return cls(ranked, truth, fold, np.repeat([False, True], len(rows)), stands_for)
+        return cls(ranked, truth, fold, np.repeat([False, True], len(seeds)), stands_for)
 
     def shallowing(self, folds: int) -> Array:
         """For each fold, the sum over its cells of the change in each gene's lift when they are thinned."""
@@ -52,5 +54,6 @@ class Sample:
 
     def detection(self) -> Array:
         """The share of the cells that detect each gene."""
-        rows = self.ranked.rows.slice(0, len(self.truth) // 2)
-        return (np.bincount(rows.indices[rows.values > 0], minlength=rows.n_genes) / len(rows)).astype(np.float32)
+        cells, is_cell = np.zeros((1, self.ranked.rows.n_genes)), ~self.is_thinned & (self.fold >= 0)
+        accumulate(cells, self.ranked, (self.ranked.lift > 0).astype(np.float32), np.where(is_cell, 0, -1))
+        return (cells[0] / is_cell.sum()).astype(np.float32)

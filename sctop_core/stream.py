@@ -10,7 +10,7 @@ import pandas as pd
 
 from sctop_core.about import About, combined
 from sctop_core.calls import STATUSES
-from sctop_core.controls import Controls, controls_of
+from sctop_core.controls import Controls, controls_of, percentile_of_best
 from sctop_core.errors import InputError
 from sctop_core.explain import explain
 from sctop_core.explanation import Explanation
@@ -40,11 +40,12 @@ class ScoreStream:
         orthologs: bool = False,
         controls: Any = None,
         controls_label: str | None = None,
+        percentile: bool = False,
         progress: Progress | None = None,
         executor: Executor | None = None,
         **read_options: Any,
     ) -> None:
-        self._basis, self._by = basis, by
+        self._basis, self._by, self._percentile = basis, by, percentile or controls is not None
         self._query = basis.prepare(query, orthologs=orthologs, **read_options)
         self._runner = Runner(executor, progress).during("Scoring", 0, 1)
         self._tau = basis.tau if tau is None else float(tau)
@@ -54,7 +55,7 @@ class ScoreStream:
             raise InputError("A label column for controls needs the control cells too.")
         own_controls = None if controls is None else self._score_controls(read(controls), controls_label, orthologs)
         self._parts: list[About] = []
-        self._common = {
+        self._common: About = {
             "provenance": basis.identity | {"tau": self._tau},
             "input": self._query.data.origin,
             "gene_report": self._query.alignment.report,
@@ -90,6 +91,11 @@ class ScoreStream:
 
     def _result(self, scored: Scored, index: pd.Index, more_calls: dict[str, Any]) -> Result:
         calls = scored.calls.frame(index, self._basis.types, self._basis.ontology_ids)
+        if self._percentile:
+            placed = percentile_of_best(
+                scored.calls.score, scored.calls.best, self._basis.types, self._common["controls"]
+            )
+            more_calls = {"percentile": placed} | more_calls
         if more_calls:
             calls = pd.concat([calls, pd.DataFrame(more_calls, index)], axis=1)
         self._parts.append(self._about(scored.calls.status, int(scored.shallow.sum()), index[scored.thinned].tolist()))
