@@ -15,6 +15,7 @@ from sctop_core.readers.features import is_numbering
 from sctop_core.readers.orientation import ORIENTATIONS, gene_likeness, genes_are_rows
 from sctop_core.readers.regroup import Entries, regrouped
 from sctop_core.rows import Array, Rows
+from sctop_core.suggest import listed
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", re.ASCII)
 # Columns that may hold numbers, but not expression: those of featureCounts, Seurat and scanpy.
@@ -33,7 +34,8 @@ def read_count_table(path: Path, orientation: str | None) -> Contents:
     names = [table.header[at] for at in table.numeric]
     index = _row_names(notes)
     transposed = genes_are_rows(index, names, orientation)
-    remarks = []
+    others = listed(list(notes.columns[1:]))
+    remarks = [f"Took the columns {others} as annotations, not as expression."] if others else []
     if transposed is None:
         transposed = _corner_says_genes(table.header[0], len(index), len(names))
         remarks.append(f"Took the genes to be its {'rows' if transposed else 'columns'}. If not, use --orientation.")
@@ -76,9 +78,8 @@ class _CountTable:
         values = [name for name in self.header[1:] if name]
         if all(map(_NUMBER.fullmatch, values)) and len(set(values)) < len(values):
             raise ReadError(f"Line {self._header_line} holds values, where a header of cell or gene names should be.")
-        given = [
-            [row[at] for row in rows if at < len(row) and row[at] not in MISSING_TEXT] for at in range(len(self.header))
-        ]
+        columns = range(len(self.header))
+        given = [[row[at] for row in rows if at < len(row) and row[at] not in MISSING_TEXT] for at in columns]
         self._text = [at for at, name in enumerate(self.header) if _is_annotation(name, given[at])]
         # A first column of numbers names the rows, unless it has a cell's or a gene's name, or text names them.
         is_data = self.header[0] and (gene_likeness(self.header[:1]) or (self._text and not is_numbering(given[0])))
@@ -87,9 +88,7 @@ class _CountTable:
         text = set(self._text)
         self.numeric = [at for at, name in enumerate(self.header) if at not in text and (name or given[at])]
         if not self.numeric or len(self._text) > max(MAX_TEXT_COLUMNS, len(self.numeric)):
-            raise ReadError(
-                "Most of its columns do not hold numbers. Is it a table of labels? Give it as --annotations."
-            )
+            raise ReadError("Most of its columns do not hold numbers. If it has labels, give it as --annotations.")
         self._decimal_comma = False
 
     def _body(self) -> Iterator[Line]:

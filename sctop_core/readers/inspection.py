@@ -49,9 +49,8 @@ def inspect(
     with reading(name):
         found = open_source(source, genome, orientation)
         if isinstance(found, Dataset):
-            return _describe(
-                annotated(found, annotations), [_matrix(found.origin["matrix"], found.shape, found.origin["kind"])]
-            )
+            only = _matrix(found.origin["matrix"], found.shape, found.origin["kind"])
+            return _describe(annotated(found, annotations), [only])
         check_sizes(found.layers)
         matrices = [_matrix(key, one.matrix.shape, layer_scale(key, one).kind) for key, one in found.layers.items()]
         try:
