@@ -6,6 +6,7 @@ from sctop_client import Registry
 from sctop_client.cli.frame import emit, json_option, note, progress_bar, say
 from sctop_client.cli.tables import heading, table
 from sctop_client.cli.views import show_figures
+from sctop_client.config import sctop_home
 
 
 @click.command()
@@ -17,9 +18,9 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     from sctop_service import serving
     from sctop_service.demo.filling import fill
     from sctop_service.objects import disk_errors
-    from sctop_service.settings import Settings, load_settings
+    from sctop_service.settings import Settings
 
-    home = load_settings().home / "demo"
+    home = sctop_home() / "demo"
     with disk_errors():
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may become the user's own, private registry
     note(f"Building the demo's registry in {home}. The first run also compiles the kernels, so it takes longer.")

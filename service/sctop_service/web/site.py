@@ -24,6 +24,7 @@ from sctop_service.web.pages import (
 )
 from sctop_service.web.rendering import redirect, render
 
+SUBJECTS = (catalogue, versions, building, release, scoring, results, checking, jobs, tokens)
 # Third-party scripts come from their installed packages, so no page asks another host for anything.
 _STATIC = [("sctop_service.web", "static"), ("plotly", "package_data"), ("fastapi_offline", "static")]
 
@@ -42,7 +43,7 @@ def install(app: FastAPI) -> None:
     app.add_middleware(cookies.CookieAsBearer)
     app.mount("/static", _CheckedFiles(packages=[*_STATIC]))
     app.include_router(sign_in.router, dependencies=[Depends(_refuse_forgery)], include_in_schema=False)
-    for subject in (catalogue, versions, building, release, scoring, results, checking, jobs, tokens):
+    for subject in SUBJECTS:
         checks = [Depends(_refuse_forgery), Depends(_remember_caller)]
         app.include_router(subject.router, dependencies=checks, include_in_schema=False)
     for kind, handler in app.exception_handlers.items():

@@ -105,6 +105,7 @@ def derive(
     new_names: Annotated[dict[str, str], Depends(_new_names)],
 ) -> Response:
     """Types that end up with one name are merged."""
+    require(actor, Role.CURATOR)
     parent = catalogue.get_version(context, actor, join(name, version))
     members = defaultdict(list)
     for old in _cells_of_types(parent):

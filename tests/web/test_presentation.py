@@ -1,0 +1,103 @@
+"""Every page stays readable and keeps names as text, with 3 types and 200, on a laptop and a phone."""
+
+import pytest
+from playwright.sync_api import expect
+
+from sctop_client import Registry
+from sctop_core import figures
+from tests.web.atlases import MARKUP, THREE_TYPES
+from tests.web.steps import arrive, drawn_figures, press, score, sign_in
+
+LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
+UNNAMED_CONTROLS = """[...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
+    .filter((control) => !control.labels.length && !control.ariaLabel).map((control) => control.name)"""
+
+
+def assert_sound(page):
+    width = page.viewport_size["width"]
+    for figure in drawn_figures(page):
+        plot_area = figure.locator(".nsewdrag").bounding_box()
+        assert plot_area["width"] > 130, f"the labels leave no room for {figure.get_attribute('data-figure')}"
+        assert plot_area["x"] + plot_area["width"] <= width
+    assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url
+    assert page.evaluate(UNNAMED_CONTROLS) == []
+    expect(page.locator("main img, main script")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("name", "viewport"), [("three", LAPTOP), ("three", PHONE), ("many", LAPTOP), ("many", PHONE)])
+def test_pages_fit_the_screen(page, site, files, name, viewport):
+    page.set_viewport_size(viewport)
+    sign_in(page, site.tokens["curator"], f"/score?reference={name}")
+    assert_sound(page)
+    score(page, files.query if name == "three" else files.many)
+    press(page, "Explain")
+    expect(page.locator("#explanation")).to_contain_text("<b>cell0</b>")
+    assert_sound(page)
+    version = f"/bases/{name}/versions/latest"
+    for path in (
+        "/",
+        "/jobs",
+        version,
+        f"{version}/edit",
+        f"{version}/release",
+        f"/compare?old={name}&new={name}@latest",
+    ):
+        page.goto(path)
+        assert_sound(page)
+
+
+def test_figures_show_names_letter_for_letter(page, site):
+    sign_in(page, site.tokens["reader"], "/bases/three")
+    confusion, f1, _, similarity = drawn_figures(page)
+    for figure in (confusion, f1, similarity):
+        assert sorted(figure.locator(".ytick").all_text_contents()) == sorted(THREE_TYPES)
+    f1.locator(".point").nth(f1.locator(".ytick").all_text_contents().index(MARKUP)).hover(force=True)
+    expect(f1.locator(".hovertext")).to_contain_text(MARKUP)
+
+
+def test_a_saved_figure_needs_no_network_and_offers_no_upload(page, site, files, tmp_path):
+    with Registry(site.url, site.tokens["reader"]) as registry:
+        figures.save(registry.score("three", files.query).plot(), tmp_path / "plot.html")
+    page.goto((tmp_path / "plot.html").as_uri())
+    expect(page.locator(".legendtext").filter(has_text=MARKUP)).to_have_count(1)
+    expect(page.locator(".gtitle-subtitle")).to_have_text("three@1")
+    tools = [tool.get_attribute("data-title").lower() for tool in page.locator(".modebar-btn").all()]
+    assert "zoom" in tools
+    assert not [tool for tool in tools if "cloud" in tool or "share" in tool]
+
+
+def test_the_keyboard_alone_finds_scores_and_explains(page, site, files):
+    def tab_to(locator):
+        expect(locator).to_be_attached()
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if locator.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail(f"the Tab key does not reach {locator}")
+
+    def activate(role, name):
+        tab_to(page.get_by_role(role, name=name, exact=True))
+        page.keyboard.press("Enter")
+
+    sign_in(page, site.tokens["reader"])
+    activate("link", "Skip to the content")
+    activate("link", "three")
+    activate("link", "Score a file")
+    tab_to(page.get_by_label("Drop your cells"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Space")
+    chooser.value.set_files(files.query)
+    activate("button", "Score")
+    arrive(page, files.query.name)
+    tab_to(page.get_by_label("cell's id"))
+    page.keyboard.type("<b>cell20</b>\n")
+    tab_to(page.get_by_label("Rather than"))
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#explanation")).to_contain_text("contribution to the difference")
+    expect(page.get_by_label("Rather than")).to_be_focused()
+
+
+def test_a_long_table_can_be_filtered(page, site):
+    sign_in(page, site.tokens["reader"], "/bases/many")
+    page.get_by_label("Find a type or a gene").fill("T cell 199")
+    expect(page.locator("#type-table tbody tr:visible")).to_have_count(1)
