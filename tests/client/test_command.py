@@ -72,7 +72,9 @@ def test_scores_equal_the_cores_in_every_format(sctop, core_basis, query, where)
         np.testing.assert_allclose(read_scores(f"out.{format}"), expected.scores, atol=1e-6)
         assert summary["labels"] == expected.calls["label"].value_counts().to_dict()
     assert json.loads(Path("out.csv.provenance.json").read_text())["provenance"] == summary["provenance"]
-    assert "groups of cell_type" in sctop(f"score pancreas query.h5ad -o out.csv --by cell_type {where}").stdout
+    grouped = sctop(f"score pancreas query.h5ad -o out.csv --by cell_type --percentile {where}")
+    assert re.search(r"^beta +\d+ +beta +ok", grouped.stdout, re.MULTILINE)
+    assert pd.read_csv("out.csv", index_col="group").loc["beta", "percentile"] > 0
 
 
 @pytest.mark.parametrize("where", ["", "--remote"])

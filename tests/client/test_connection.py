@@ -119,6 +119,8 @@ def test_the_home_token_goes_only_to_the_running_server_of_that_home(tmp_path):
     with (tmp_path / "address").open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         assert token("http://localhost:8123") == "admin"
+        assert Target.choose("http://localhost:8123", None, tmp_path).own_address == "http://127.0.0.1:8123"
+        assert token("http://[::1]:8123") is None
         assert token("http://localhost:8124") is None
         assert token("http://lab.invalid:8123") is None
 

@@ -34,9 +34,9 @@ def test_cells_in_memory(registry, core_basis, cells, prepare, monkeypatch):
     monkeypatch.setattr(remote, "_BLOCK_ENTRIES", 50_000)
     cells = prepare(cells)
 
-    result = registry.score("pancreas", cells, tau=0.5)
+    result = registry.score("pancreas", cells, tau=0.5, percentile=True)
 
-    assert_same(result, core_basis.score(cells, tau=0.5))
+    assert_same(result, core_basis.score(cells, tau=0.5, percentile=True))
     assert result.provenance["reference"] == "pancreas@1"
 
 

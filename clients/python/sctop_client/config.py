@@ -33,6 +33,7 @@ class Target:
     url: str | None
     token: str | None = field(repr=False)
     home: Path
+    own_address: str | None = None  # where to connect, if `url` names the server that runs from `home`
 
     @classmethod
     def choose(cls, url: str | None, token: str | None, home: str | os.PathLike[str] | None) -> Self:
@@ -45,10 +46,11 @@ class Target:
         # A token that was set for one server is never shown to another.
         if not token and (not configured or _check_url(configured) == url):
             token = os.environ.get("SCTOP_TOKEN")
-        token = (token or _own_token(url, folder)).strip()
+        own_address = None if token else _own_address(url, folder)
+        token = ((folder / "token").read_text() if own_address else token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token has characters that no token has. Copy it again.")
-        return cls(url, token or None, folder)
+        return cls(url, token or None, folder, own_address)
 
     @property
     def is_loopback(self) -> bool:
@@ -75,16 +77,18 @@ def _check_url(url: str) -> str:
     return parts.geturl().rstrip("/").removesuffix("/api/v1")
 
 
-def _own_token(url: str, home: Path) -> str:
-    """The admin token under `home`, for the server that runs from there alone: other users can listen on loopback."""
-    asked, address = urlsplit(url), home / "address"
-    if asked.hostname in _LOOPBACK and address.exists():
+def _own_address(url: str, home: Path) -> str | None:
+    """Only this address may see the token under `home`. Other users can listen on loopback too, even on the same port
+    in the other IP version, to which `localhost` may lead."""
+    asked, advertised = urlsplit(url), home / "address"
+    if asked.hostname in _LOOPBACK and advertised.exists():
         import fcntl  # the service runs on POSIX only, but the client anywhere
 
-        with address.open() as file:
+        with advertised.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:  # `serve` holds this lock for as long as the port is its own
-                if asked.port == urlsplit(file.read().strip()).port:
-                    return (home / "token").read_text()
-    return ""
+                own = urlsplit(file.read().strip())
+                if asked.port == own.port and asked.hostname in (own.hostname, "localhost"):
+                    return own.geturl()
+    return None

@@ -47,7 +47,7 @@ class Connection:
         if transport is None and target.url is None:
             transport = _embedded_transport(target.home)
         self._client = httpx.Client(
-            base_url=f"{target.url or 'http://embedded'}/api/v1",
+            base_url=f"{target.own_address or target.url or 'http://embedded'}/api/v1",
             headers=headers,
             timeout=_TIMEOUT,
             transport=transport,

@@ -40,6 +40,7 @@ class Scoring(BaseModel, extra="forbid"):
     by: Line | None = Field(None, description="A cell column whose groups are scored instead of the cells")
     tau: FiniteFloat | None = Field(None, description="The top score under which a cell is unspecified")
     orthologs: bool = Field(False, description="Maps human and mouse genes one to one")
+    percentile: bool = Field(False, description="Adds where each top score stands among control cells of its type")
     controls_label: Line | None = Field(None, description="The column of the controls that holds their types")
 
 

@@ -90,6 +90,7 @@ def derive_command(
 @click.argument("name")
 @click.argument("file")
 @click.option("--metadata", metavar="FILE", help="The metadata CSV of a basis from sctop 1.x.")
+@options.min_cells
 @options.cutting
 @options.reason("Why this version is made.")
 @options.releasing

@@ -4,12 +4,10 @@ import click
 
 from sctop_client.cli import options
 from sctop_client.cli.frame import emit, json_option, open_registry, say
-from sctop_client.cli.tables import moment, table
+from sctop_client.cli.tables import moment, shorten, table
 from sctop_client.cli.views import show_provenance, show_version
 from sctop_client.payloads import Json
 from sctop_client.references import Reference
-
-_DESCRIPTION_WIDTH = 60
 
 
 @click.command("list")
@@ -79,13 +77,12 @@ def _show_bases(bases: list[Json]) -> None:
     def row(basis: Json) -> list[object]:
         version = basis["version"] or {}
         draft = " (draft)" if version.get("state") == "draft" else ""
-        description = " ".join(basis["description"].split())
         return [
             f"{version.get('reference', basis['name'])}{draft}",
             " ".join(filter(None, [basis["species"], basis["tissue"]])),
             *(version.get(key) for key in ("n_types", "n_cells", "f1_macro")),
             ", ".join(f"{alias}={number}" for alias, number in basis["aliases"].items()),
-            description[: _DESCRIPTION_WIDTH - 1] + "…" if len(description) > _DESCRIPTION_WIDTH else description,
+            shorten(basis["description"], 60),
         ]
 
     table(["basis", "of", "types", "cells", "macro-F1", "aliases", "description"], map(row, bases))

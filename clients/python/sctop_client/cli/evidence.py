@@ -31,8 +31,9 @@ def validate_command(reference: str, file: str | None, as_json: bool, **settings
     """
     if file is None:
         settings["group_by"], regrouping = (), {"group_by": next(iter(settings["group_by"]), None)}
-        take_sources([], settings)
-        request = selection(settings | regrouping)
+        if chosen(settings).keys() - {"folds", "holdout", "seed"}:
+            raise InputError("Without a FILE to test on, give only --folds, --holdout, --group-by or --seed.")
+        request = chosen(settings | regrouping)
     else:
         [source] = take_sources([file], settings)
         request = source | selection(settings)
@@ -162,7 +163,7 @@ def _arrow(change: Json) -> str:
         )
 
     old, new = brief(change["old"]), brief(change["new"])
-    return f"{old} → {new}"
+    return old if change["old"] == change["new"] else f"{old} → {new}"
 
 
 def _show_verification(outcome: Json) -> None:

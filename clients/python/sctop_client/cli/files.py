@@ -1,6 +1,5 @@
 """The commands that look into a data file, or fetch a version's files."""
 
-from itertools import islice
 from typing import Any
 
 import click
@@ -8,11 +7,9 @@ import click
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, works_locally
 from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
-from sctop_client.cli.tables import fields, heading, records, table
+from sctop_client.cli.tables import fields, heading, records, shorten, table
 from sctop_client.payloads import Json
 from sctop_core.errors import ReadError
-
-_VALUES_SHOWN = 8
 
 
 @click.command("inspect")
@@ -89,6 +86,6 @@ def _show_file(found: Json) -> None:
 
 
 def _sizes(column: Json) -> str:
-    sizes = column["sizes"] or {}
-    shown = ", ".join(f"{value} ({cells:,})" for value, cells in islice(sizes.items(), _VALUES_SHOWN))
-    return shown + (", …" if len(sizes) > _VALUES_SHOWN else "")
+    """All the sizes of a column that is likely to be used, and a glimpse of the others."""
+    sizes = ", ".join(f"{value} ({cells:,})" for value, cells in (column["sizes"] or {}).items())
+    return shorten(sizes, 600 if column["role"] else 60)

@@ -39,6 +39,7 @@ offline = click.option(
 remote = click.option("--remote", is_flag=True, help="Send the file to the registry instead of working here.")
 override = click.option("--override", metavar="REASON", help="Publish although a gate fails. The reason is recorded.")
 limit = click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="How many to show.")
+min_cells = click.option("--min-cells", type=int, metavar="N", help="Leave out types with fewer cells.")
 where = click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Use only these cells. Repeatable.")
 
 query = together(reading(), annotations(), orthologs)
@@ -80,7 +81,7 @@ splitting = together(
 
 settings = together(
     click.option("--method", type=click.Choice(["mean", "weighted", "sctop2", "sctop1"]), help="By default, mean."),
-    click.option("--min-cells", type=int, metavar="N", help="Leave out types with fewer cells."),
+    min_cells,
     splitting,
     click.option("--tau", type=float, help="The top score under which a cell is unspecified."),
     click.option("--anova", type=int, metavar="K", help="Keep the K genes that best separate the types."),

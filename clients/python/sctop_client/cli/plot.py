@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sctop_core.basis import Basis
 
 _OF_CELLS = ("scores", "top", "contributions")
-_OF_BASIS = ("confusion", "f1", "similarity")
+_OF_BASIS = ("confusion", "f1", "reliability", "similarity")
 
 
 @click.command("plot")
@@ -39,7 +39,7 @@ def plot_command(
     With FILE:  scores         the cells on two or three types' axes (the default)
                 top            the highest scores of --cell or --group (the default with those)
                 contributions  the genes behind the score of --cell or --group
-    Without:    confusion (the default), f1, similarity
+    Without:    confusion (the default), f1, reliability, similarity
     """
     settings = with_subject(settings)
     kind = kind or ("confusion" if file is None else "top" if {"cell", "group"} & settings.keys() else "scores")

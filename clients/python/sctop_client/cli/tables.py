@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import click
 
 from sctop_client.cli.frame import plain
+
+_LONGEST_WORD = 45
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -17,7 +20,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for position, header in enumerate(headers):
         numeric = any(type(row[position]) in (int, float) for row in rows)
-        grid.add_column(plain(header), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold")
+        texts = [cell(row[position]) for row in rows]
+        is_word = all(" " not in text and len(text) <= _LONGEST_WORD for text in texts)  # an id stays whole, to copy
+        grid.add_column(plain(header), justify="right" if numeric else "left", no_wrap=is_word, overflow="fold")
     for row in rows:
         grid.add_row(*map(cell, row))
     _print(grid)
@@ -61,10 +66,13 @@ def cell(value: object) -> str:
     return plain(value)
 
 
+def shorten(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
 def moment(timestamp: str | None) -> str | None:
     """An ISO time as the local clock shows it."""
-    from datetime import datetime
-
     return timestamp and f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
 
 
