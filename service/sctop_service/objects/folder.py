@@ -1,6 +1,7 @@
 """Objects as files in a local folder."""
 
 import errno
+import filecmp
 import os
 import shutil
 import uuid
@@ -40,10 +41,11 @@ class FolderStore:
             partial.parent.mkdir(exist_ok=True)
             try:
                 _link_or_copy(source, partial)
-                partial.touch()  # garbage collection spares young objects, whose rows may be about to commit
                 _flush(partial)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                partial.replace(target)
+                # A job that is reading the same bytes would take a new file for a change, and fail.
+                if not (target.exists() and filecmp.cmp(partial, target, shallow=False)):
+                    partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
             for folder in Path(key).parents:

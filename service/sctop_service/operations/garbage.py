@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from sctop_core.errors import ConflictError
 from sctop_service.bases.models import Version
 from sctop_service.context import Context
-from sctop_service.database import clock
+from sctop_service.database import clock, lock
 from sctop_service.datasets.models import Dataset, Upload
 from sctop_service.jobs.models import Job
 from sctop_service.operations.expiry import expire
@@ -38,9 +38,13 @@ def collect_garbage(context: Context, *, dry_run: bool = False) -> Garbage:
             cutoff = session.scalars(select(clock())).one() - MINIMUM_AGE
             referenced = set(session.scalars(select(column)))
         for item in context.objects.list(folder):
-            unwanted = item.key.split("/")[1] not in referenced and item.modified < cutoff
-            # The listing may be minutes old, and the same bytes may have been stored again since.
-            if unwanted and context.objects.stat(item.key).modified < cutoff:
+            name = item.key.split("/")[1]
+            if name in referenced or item.modified >= cutoff:
+                continue
+            with context.transaction() as session:
+                lock(session, item.key)  # the same bytes may have been uploaded again since the listing
+                if session.scalar(select(column).where(column == name)):
+                    continue
                 garbage.keys.append(item.key)
                 garbage.size += item.size
                 if not dry_run:

@@ -4,9 +4,11 @@ import tracemalloc
 
 import pytest
 
+import sctop_core
 from sctop_core.errors import InputError, ReadError
 from sctop_service.datasets import dataset_path, keep_datasets
 from sctop_service.operations.expiry import expire
+from tests.service.platform import atlas
 
 CONTENT = random.Random(0).randbytes(2500)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -137,3 +139,11 @@ def test_inspection_is_a_job_that_reads_the_file(api):
     dataset = send(client, table, "counts.csv").json()
     found = api.finish(client.post(f"/datasets/{dataset['id']}/inspection"))
     assert (found["cells"], found["genes"]) == (2, 5)
+
+
+def test_sending_a_file_again_does_not_disturb_a_job_that_reads_it(api, context, tmp_path):
+    content = atlas.write_cells(tmp_path).read_bytes()
+    with dataset_path(context, send(api.client("reader"), content).json()["sha256"]) as path:
+        cells = sctop_core.read(path)
+        send(api.client("curator"), content).raise_for_status()
+        assert len(cells.rows(0, 90)) == 90
