@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from sctop_core.calibration import Calibration, retained
+from sctop_core.layer import USUAL_SHARPNESS
 from sctop_core.rows import Array
 
 _NOVEL_SHARE = 0.03  # of the reference's own rightly called cells
@@ -14,7 +14,7 @@ _LEAST_FIT_RANGE = (-3.0, -1.5)  # a quantile of a few dozen cells can lie anywh
 _MISCALLED_WEIGHT = 0.05  # many of them are mislabelled or doublets
 _PRIOR_CELLS = (1, 20)  # the pull of all types together on one type's mean, and on its variance
 _LEAST_SPREAD = 0.1  # of the strength, since cells of one cell line or batch are more alike than a query's will be
-_USUAL_SHARPNESS = 10.0
+_MISLABELLED = 1e-6  # bounds what one wrong label can cost
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,19 @@ def _moments(values: Array, weights: Array, types: Array, n_types: int) -> tuple
 
 
 def _sharpness(evidence: Evidence, shallowness: Array) -> Array:
-    """The pair that makes the true types likeliest under a softmax. A weak prior keeps it finite without errors."""
-    scores, weights = evidence.scores.astype(np.float64), evidence.weights / evidence.weights.mean()
-    own, mix = scores[np.arange(len(scores)), evidence.truth], np.column_stack([1 - shallowness, shallowness])
+    """The pair under which a softmax best foretells which calls are right. A weak prior keeps it finite."""
+    cells, best = np.arange(len(evidence.truth)), evidence.scores.argmax(axis=1)
+    gaps = (evidence.scores - evidence.scores[cells, best, None]).astype(np.float64)
+    is_wrong, weights = best != evidence.truth, evidence.weights / evidence.weights.mean()
+    mix = np.column_stack([1 - shallowness, shallowness])
 
     def loss(logs: Array) -> tuple[float, Array]:
-        sharpness = _USUAL_SHARPNESS * np.exp(mix @ logs)
-        log_shares = log_softmax(scores * sharpness[:, None], axis=1)
-        slopes = weights * sharpness * (np.einsum("ct,ct->c", np.exp(log_shares), scores) - own)
-        return logs @ logs - weights @ log_shares[np.arange(len(scores)), evidence.truth], 2 * logs + slopes @ mix
+        logits = gaps * (USUAL_SHARPNESS * np.exp(mix @ logs))[:, None]
+        rivals = np.exp(logits)
+        rivals[cells, best] = 0
+        odds = rivals.sum(axis=1) + _MISLABELLED  # against the call
+        slopes = weights * (1 / (1 + odds) - is_wrong / odds) * np.einsum("ct,ct->c", rivals, logits)
+        return logs @ logs + weights @ (np.log1p(odds) - is_wrong * np.log(odds)), 2 * logs + slopes @ mix
 
     logs = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-8, 5)] * 2).x
-    return _USUAL_SHARPNESS * np.exp(logs)
+    return USUAL_SHARPNESS * np.exp(logs)

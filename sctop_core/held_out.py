@@ -38,9 +38,10 @@ def hold_out(summed: Summed, recipe: Recipe) -> HeldOut:
     weighed = weigh_sample(summed, folds)
     # Even folds take the layer that the odd ones give, and the reverse: no cell is tested on a layer fitted to it.
     is_odd = sample.fold % 2 == 1
-    for_even, for_odd = Runner().map(partial(_layer, sample, weighed, rough=True), [is_odd, ~is_odd])
+    layer_from = partial(_layer, sample, weighed, rough=not axes.method.weighs_genes)  # for `mean`, it is only advice
+    for_even, for_odd = Runner().map(layer_from, [is_odd, ~is_odd])
     if axes.method.weighs_genes:
-        axes = replace(axes, layer=_layer(sample, weighed, np.ones_like(is_odd), rough=False))
+        axes = replace(axes, layer=layer_from(np.ones_like(is_odd)))
         folds = {index: fold.with_layer(for_odd if index % 2 else for_even) for index, fold in folds.items()}
     projections, scores = score_sample(summed, folds)
 

@@ -7,10 +7,10 @@ from scipy.special import softmax
 from sctop_core.rows import Array
 
 _RIDGE = 0.05  # on the change from the identity, in logits and against the loss summed over cells
-_USUAL_SHARPNESS = 10.0  # logits per unit of score
+USUAL_SHARPNESS = 10.0  # logits per unit of score
 _SHARPNESS_RIDGE = 0.01  # perfectly separated types would otherwise send it to infinity
 _MOST_STEPS = 150
-_ROUGH_STEPS = 25  # enough to settle the labels, though not the last digits of the scores
+_ROUGH_STEPS = 25  # enough to settle the labels, though not the scale of the scores
 
 
 def fit_layer(coefficients: Array, truth: Array, weights: Array, *, rough: bool) -> Array:
@@ -30,7 +30,7 @@ def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
     cells, weights = np.arange(len(truth)), (weights / weights.mean())[:, None]
     identity = np.eye(inputs.shape[1], inputs.shape[1] - 1)
     # Parameters are scaled by the loss's curvature at the start, which halves the number of steps.
-    start = softmax(_USUAL_SHARPNESS * inputs[:, :-1], axis=1)
+    start = softmax(USUAL_SHARPNESS * inputs[:, :-1], axis=1)
     curvature = (inputs**2).T @ (weights * start * (1 - start))
     scales = np.append(np.trace(curvature) + _SHARPNESS_RIDGE, curvature + _RIDGE) ** -0.5
 
@@ -52,7 +52,7 @@ def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
         gradient = np.append(np.trace(slope) + _SHARPNESS_RIDGE * sharpness, slope + _RIDGE * change)
         return weights[:, 0] @ (np.log(totals[:, 0]) - own) + penalty, gradient * scales
 
-    first = np.append(_USUAL_SHARPNESS, np.zeros(identity.size)) / scales
+    first = np.append(USUAL_SHARPNESS, np.zeros(identity.size)) / scales
     options = {"maxiter": steps, "ftol": 1e-9}
     sharpness, change = unpack(minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
     # Labels that carry no signal leave no sharpness to divide by.

@@ -7,6 +7,8 @@ from scipy import sparse
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+import sctop_core
+
 
 def dense(matrix):
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
@@ -43,6 +45,16 @@ def scores(reference, query, method="mean"):
     return project(xi.loc[shared].to_numpy(), z[shared].to_numpy(), constant)
 
 
+def gene_weights(z, labels):
+    by_type = pd.DataFrame(z).groupby(np.asarray(labels))
+    means, sizes = by_type.mean().to_numpy(), by_type.size().to_numpy()
+    within = (sizes - 1) @ by_type.var().to_numpy() / (sizes - 1).sum()
+    expression = (means - means.min(axis=1, keepdims=True)).mean(axis=0)
+    noise = within + np.median(within[expression > 1e-6]) + 0.3 * expression
+    signal = np.maximum(means.var(axis=0, ddof=1) - within * np.mean(1 / sizes), 0)
+    return signal / (signal + 0.05 * noise) / noise
+
+
 def generated(seed=0, cells=120, genes=300, types=3, donors=3, contrast=1.0):
     """Poisson counts. The types are the same for every seed."""
     profiles = np.random.default_rng(99)
@@ -60,3 +72,14 @@ def generated(seed=0, cells=120, genes=300, types=3, donors=3, contrast=1.0):
 
 def with_values(adata, values):
     return anndata.AnnData(values, obs=adata.obs.copy(), var=adata.var.copy())
+
+
+def thinned(adata, share):
+    return with_values(adata, np.random.default_rng(0).binomial(dense(adata.X).astype(int), share))
+
+
+def in_chunks(adata, entries):
+    data = sctop_core.read(adata)
+    chunks = data.chunks(entries)
+    data.chunks = lambda: chunks
+    return data

@@ -1,13 +1,17 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import sctop_core
+from sctop_core.bundle import FORMAT_VERSION
 from sctop_core.errors import BundleError
+
+STORED = Path(__file__).with_name("bundles")
 
 
 def test_a_saved_basis_is_the_same_basis(basis, query, tmp_path):
@@ -16,6 +20,18 @@ def test_a_saved_basis_is_the_same_basis(basis, query, tmp_path):
     assert loaded.summary() == basis.summary()
     assert loaded.save(tmp_path / "again") == digest
     pd.testing.assert_frame_equal(loaded.score(query).table(), basis.score(query).table(), check_exact=True)
+
+
+@pytest.mark.parametrize("method", ["mean", "weighted"])
+@pytest.mark.parametrize("genes", [80, 55])
+@pytest.mark.parametrize("format_version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_bundle_of_each_format_gives_its_results(format_version, genes, method):
+    """These files stand for versions that users have pinned: add a folder for a new format, and never remake one."""
+    folder = STORED / f"format{format_version}"
+    query = pd.read_csv(folder / "query.csv", index_col=0).iloc[:, :genes]
+    expected = pd.read_csv(folder / "expected.csv", index_col=[0, 1, 2]).sort_index().loc[method, genes]
+    found = sctop_core.load(folder / method).score(query).table()[expected.columns]
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_index_type=False, atol=1e-4)
 
 
 def test_one_flipped_byte_in_any_file_is_caught(basis, tmp_path):

@@ -7,7 +7,10 @@ from scipy import sparse
 from sctop_core.errors import ReadError
 from sctop_core.kernels.draw import DRAWS, draw
 from sctop_core.kernels.multiply import GeneTable
+from sctop_core.kernels.pick import times_picked_row
 from sctop_core.kernels.rank import rank
+from sctop_core.kernels.remap import map_genes
+from sctop_core.kernels.thin import thin
 from sctop_core.rows import Rows
 from tests.core.naive import z_scores
 
@@ -87,3 +90,33 @@ def test_draws_are_multinomial():
     assert (counts.sum(axis=1) == 20_000).all()
     chi_square_per_gene = ((counts - expected) ** 2 / expected).sum() / (DRAWS * 499)
     assert chi_square_per_gene == pytest.approx(1, abs=0.06)
+
+
+@given(matrices(), st.integers(0, 2**32))
+def test_picked_rows_equal_the_dense_product(matrix, seed):
+    rng, ranked = np.random.default_rng(seed), rank(Rows.from_dense(matrix))
+    table, cells = rng.normal(size=(3, matrix.shape[1])).astype(np.float32), rng.permutation(len(matrix))
+    picks = rng.integers(-1, 3, len(cells))
+    expected = ((ranked.dense() - ranked.floor[:, None])[cells] * table[picks]).sum(axis=1)
+    found = times_picked_row(table, ranked, cells, picks)
+    np.testing.assert_allclose(found, np.where(picks < 0, np.nan, expected), atol=2e-3)
+
+
+@given(matrices(), st.integers(0, 2**32))
+def test_compiled_gene_mapping_equals_numpys(matrix, seed):
+    rows, targets = Rows.from_dense(matrix), np.random.default_rng(seed).integers(-1, 3, matrix.shape[1])
+    np.testing.assert_equal(vars(map_genes(rows, targets, 3)), vars(rows.map_genes(targets, 3)))
+
+
+def test_thinning_is_binomial_and_the_same_for_normalised_values():
+    counts, seeds = np.tile([1, 2, 0, 5, 20], (20_000, 1)), np.random.default_rng(0).integers(2**63, size=20_000)
+    kept = thin(Rows.from_dense(counts), 0.2, seeds.astype(np.uint64)).to_csr().toarray()
+    np.testing.assert_allclose(kept.mean(axis=0), 0.2 * counts[0], rtol=0.04)
+    np.testing.assert_allclose(np.cov(kept.T), np.diag(0.16 * counts[0]), rtol=0.04, atol=0.04)
+    normalised = thin(Rows.from_dense(counts[:100] * 3.7), 0.2, seeds[:100].astype(np.uint64))
+    np.testing.assert_array_equal(normalised.to_csr().toarray(), kept[:100])
+
+
+def test_thinning_brings_read_counts_down_to_the_depth_of_umis():
+    reads = np.append(1, np.full(999, 5000))[None]
+    assert thin(Rows.from_dense(reads), 0.2, np.ones(1, np.uint64)).values.sum() == pytest.approx(2000, rel=0.1)

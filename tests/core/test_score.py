@@ -14,14 +14,7 @@ from sctop_core.calls import Calls
 from sctop_core.errors import GeneMatchError, InputError
 from sctop_core.result import Result
 from tests.core import naive
-from tests.core.naive import generated, with_values
-
-
-def in_chunks(adata, entries):
-    data = sctop_core.read(adata)
-    chunks = data.chunks(entries)
-    data.chunks = lambda: chunks
-    return data
+from tests.core.naive import generated, in_chunks, with_values
 
 
 @given(
@@ -188,6 +181,13 @@ def test_controls_place_a_cell_among_endogenous_ones(basis):
     own = basis.score(fresh).percentiles[fresh.obs["cell_type"] == "type00"]
     assert 30 < own["type00"].median() < 70
     assert own["type01"].max() == 0
+
+
+def test_the_top_scores_percentile_is_given_on_request_and_with_controls(basis, query):
+    assert "percentile" not in basis.score(query).calls
+    for result in (basis.score(query, percentile=True), basis.score(query, controls=generated(seed=3))):
+        expected = [result.percentiles.at[cell, best] for cell, best in result.calls["best"].items()]
+        np.testing.assert_allclose(result.calls["percentile"], expected, atol=1e-3)
 
 
 def test_a_users_controls_are_scored_on_the_querys_genes(basis, query):
