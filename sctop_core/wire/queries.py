@@ -1,7 +1,7 @@
 """Cells to score: a head frame with their names and the genes, then a frame for each block of sparse rows."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from itertools import accumulate
@@ -13,6 +13,7 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.genes import GeneList
+from sctop_core.limits import MAX_CELLS, check_limit
 from sctop_core.readers import Dataset
 from sctop_core.readers.contents import Contents, Layer, Table
 from sctop_core.readers.failures import reading
@@ -70,12 +71,13 @@ def query_options(source: Source) -> Any:
         return next(read_frames(source)).header.get("options", {})
 
 
-def read_query(source: Source) -> Dataset:
+def read_query(source: Source, max_cells: int = MAX_CELLS) -> Dataset:
     """Plain gene names are cleaned like a file's. What `encode_head` sends is taken as the sender's reader left it."""
     with decoding():
-        head, *blocks = read_frames(source)
+        frames = read_frames(source)
+        head = next(frames)
         genes = _decode_genes(head.arrays["genes"].read().tobytes())
-        matrix = _join_blocks(blocks, len(genes))
+        matrix = _join_blocks(frames, len(genes), max_cells)
         names = parse_json(head.arrays["cells"].read().tobytes()) if "cells" in head.arrays else None
         index = _name_cells(names, matrix.shape[0])
         cells = Table.of(index, decode_table(head, index))
@@ -110,20 +112,30 @@ def query_from_lists(
     return _as_dataset(Csr.of(rows), genes, Table.of(index, pd.DataFrame(columns) if columns else None))
 
 
+def check_cells(n_cells: int, max_cells: int) -> None:
+    check_limit(
+        n_cells, max_cells, "cells or more in the request", "Send fewer at a time, or upload them as a dataset."
+    )
+
+
 def _as_dataset(matrix: Csr, genes: Sequence[str], cells: Table) -> Dataset:
     name = "the request"
     with reading(name):
         return to_dataset(Contents("rows", cells, {"X": Layer(matrix, Table.of(genes))}), name, None, None)
 
 
-def _join_blocks(blocks: list[Frame], n_genes: int) -> Csr:
-    indices, values = ([block.arrays[name] for block in blocks] for name in ("indices", "values"))
-    lengths = []
-    for block, block_indices, block_values in zip(blocks, indices, values, strict=True):
+def _join_blocks(blocks: Iterable[Frame], n_genes: int, max_cells: int) -> Csr:
+    indices, values, lengths, n_cells = [], [], [], 0
+    for block in blocks:
+        # A few bytes can stand for a row, so the limit applies before anything is made for each.
+        n_cells += block.arrays["indptr"].length - 1
+        check_cells(n_cells, max_cells)
         indptr = block.arrays["indptr"].read().astype(np.int64)
-        if indptr[0] != 0 or not indptr[-1] == block_indices.length == block_values.length:
-            raise ValueError("a block's indptr does not fit its entries")
+        indices.append(block.arrays["indices"])
+        values.append(block.arrays["values"])
         lengths.append(np.diff(indptr))
+        if len(indptr) < 2 or indptr[0] != 0 or not indptr[-1] == indices[-1].length == values[-1].length:
+            raise ValueError("a block has no rows, or its indptr does not fit its entries")
     indptr = np.cumsum(np.concatenate([[0], *lengths]))
     return Csr(indptr, _Joined(indices, np.int32), _Joined(values, np.float32), (len(indptr) - 1, n_genes))
 

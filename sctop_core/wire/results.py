@@ -62,7 +62,7 @@ def result_to_json(result: Result) -> Json:
 def _decode_part(frame: Frame, about: Json) -> Result:
     with decoding():
         rows_name, types_name = frame.header["axes"]
-        index = pd.Index(parse_json(frame.arrays["cells"].read().tobytes()), name=rows_name)
+        index = pd.Index(parse_json(frame.arrays["cells"].read().tobytes()), object, name=rows_name)
         types = pd.Index(frame.header["types"], name=types_name)
         values = frame.arrays["scores"].read().reshape(len(index), len(types))
         return Result(pd.DataFrame(values, index, types, copy=True), decode_table(frame, index), about)

@@ -11,12 +11,13 @@ from sctop_core import errors
 
 
 def assert_same(result, expected):
-    pd.testing.assert_frame_equal(result.scores, expected.scores, check_index_type=False, atol=1e-6)
-    pd.testing.assert_frame_equal(result.calls, expected.calls, check_index_type=False, atol=1e-6)
+    pd.testing.assert_frame_equal(result.scores, expected.scores, atol=1e-6)
+    pd.testing.assert_frame_equal(result.calls, expected.calls, atol=1e-6)
     assert {**result.about, "provenance": None} == {**expected.about, "provenance": None}
 
 
 def log_normalised(cells):
+    cells.obs_names.name = "barcode"
     cells.X = sparse.csr_matrix(cells.X.multiply(1e4 / cells.X.sum(axis=1)).log1p())
     return cells
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from sctop_core.errors import ReadError, SctopError
+from sctop_core.errors import LimitError, ReadError, SctopError
 from sctop_core.readers import read
 from sctop_core.rows import Rows
 from sctop_core.wire.queries import encode_block, encode_head, query_from_lists, read_query, write_query
@@ -86,6 +86,11 @@ def test_damaged_bytes_are_refused_or_read_but_never_crash(drawn):
         assert dense(arrived).shape == (len(arrived.cells), 3)
     except SctopError:
         pass
+
+
+def test_too_many_cells_are_refused():
+    with pytest.raises(LimitError, match="limit is 2"):
+        read_query(encoded(cells(np.eye(3)), 16), max_cells=2)
 
 
 def test_a_cut_query_is_refused():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -49,12 +50,12 @@ class RemoteQuery:
         # Groups and controls need all their cells in one place, however many there are.
         if is_location(self._query) or {"by", "controls"} & self._options.keys():
             path = item_path("scores", self._run_job()["id"])
-            parts = [self._connection.exchange("GET", path, _parse_result, params={"format": "binary"})]
+            result = self._connection.exchange("GET", path, _parse_result, params={"format": "binary"})
         else:
-            parts = self._score_in_requests()
-        result = Result.concat(parts)
+            result = Result.concat(self._score_in_requests())
+            result.scores.index = result.calls.index = self.data.cells  # with their own name and type
         self._reference = Reference.parse(result.provenance["reference"])
-        return Result(result.scores, result.calls, result.about, self)
+        return replace(result, source=self)
 
     def save(self, output: Location) -> Json:
         """Has the server write the file, so that no library for its format is needed here."""

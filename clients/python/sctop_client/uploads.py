@@ -53,7 +53,7 @@ def describe_genes(connection: "Connection", genes: Any) -> Json:
         return {"dataset": upload(connection, genes)["id"]}
     if not is_location(genes) and len(getattr(genes, "shape", ())) < 2:
         return {"genes": list(genes)}
-    listed = read_gene_list(genes) if is_location(genes) else read(genes).gene_list
+    listed = read_gene_list(Path(genes)) if is_location(genes) else read(genes).gene_list
     known = zip(listed.names, listed.stated_ids, listed.symbols, strict=True)
     return {
         "genes": [f"{gene} {symbol}" if STABLE_ID.fullmatch(gene) else symbol or name for name, gene, symbol in known]

@@ -37,19 +37,20 @@ class Body(Generic[Stored]):
     with_cells: type[Cells]
     with_dataset: type[Stored]
 
-    def parse(self, content: bytes, binary: bool) -> Sent | Stored:
-        from sctop_core.wire.queries import query_options, read_query
+    def parse(self, content: bytes, binary: bool, max_cells: int) -> Sent | Stored:
+        from sctop_core.wire.queries import check_cells, query_options, read_query
 
         if binary:
-            return Sent(read_query(content), dict(_validate(self.options, query_options(content))))
+            return Sent(read_query(content, max_cells), dict(_validate(self.options, query_options(content))))
         document, genes = _decode(content)
         if "dataset" in document:
             return _validate(self.with_dataset, document)
         request = _validate(self.with_cells, document)
         options = {name: value for name, value in request if name not in Cells.model_fields}
-        options |= {
-            name: _as_dataset(cells, cells.genes) for name, cells in options.items() if isinstance(cells, Cells)
-        }
+        controls = options.get("controls")
+        check_cells(len(request.values) + (len(controls.values) if controls else 0), max_cells)
+        if controls:
+            options["controls"] = _as_dataset(controls, controls.genes)
         return Sent(_as_dataset(request, genes), options)
 
     def openapi(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ _JSON_SCORES = 5_000_000
 
 
 def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> "Result":
-    basis = _basis_for(context, actor, reference, sent)
+    basis = _basis_for(context, actor, reference)
     if as_json:
         n_scores = sent.data.shape[0] * len(basis.types)
         check_limit(n_scores, _JSON_SCORES, "scores to give as JSON", "Send fewer cells, or accept binary.")
@@ -26,12 +26,9 @@ def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, a
 
 
 def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> "Explanation":
-    return _basis_for(context, actor, reference, sent).explain(sent.data, **sent.options)
+    return _basis_for(context, actor, reference).explain(sent.data, **sent.options)
 
 
-def _basis_for(context: Context, actor: Actor, reference: str, sent: Sent) -> "Basis":
+def _basis_for(context: Context, actor: Actor, reference: str) -> "Basis":
     require(actor, Role.READER)
-    n_cells = sum(data.shape[0] for data in (sent.data, sent.options.get("controls")) if data is not None)
-    remedy = "Send fewer at a time, or upload them as a dataset."
-    check_limit(n_cells, context.settings.max_request_cells, "cells in the request", remedy)
     return load_basis(context, resolve(context, actor, reference))

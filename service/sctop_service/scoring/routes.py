@@ -86,7 +86,7 @@ def score(request: Request, context: Service, actor: Caller, name: str, version:
     """Scores cells in the body at once, or starts a job for a dataset, whose result is at `/scores/{job_id}`."""
     from sctop_core.wire.results import encode_results, result_to_json
 
-    body = _SCORE.parse(content, _is_binary(request))
+    body = _SCORE.parse(content, _is_binary(request), context.settings.max_request_cells)
     if not isinstance(body, Sent):
         return _json(stored.start_scoring(context, actor, join(name, version), body), 202)
     as_binary = MEDIA_TYPE in request.headers.get("accept", "")
@@ -104,7 +104,7 @@ def score(request: Request, context: Service, actor: Caller, name: str, version:
 )
 def explain(request: Request, context: Service, actor: Caller, name: str, version: str, content: _Content) -> Response:
     """The genes that raise and lower the score of a cell or a group. For a dataset, that is the job's result."""
-    body = _EXPLAIN.parse(content, _is_binary(request))
+    body = _EXPLAIN.parse(content, _is_binary(request), context.settings.max_request_cells)
     if isinstance(body, Sent):
         return _json(immediate.explain_cells(context, actor, join(name, version), body).to_json())
     return _json(stored.start_explaining(context, actor, join(name, version), body), 202)
