@@ -3,7 +3,6 @@
 import gc
 import os
 import queue
-import shutil
 import signal
 import sys
 import threading
@@ -55,9 +54,9 @@ def _listen(worker: Connection, leases: queue.Queue[Lease], scratch: Path) -> No
     with suppress(EOFError, OSError):
         while True:
             leases.put(worker.recv())
-    # The worker has died, and another will be given the job.
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(1)
+    # The worker has died, and another will be given the job. Replacing this process stops the job before its files
+    # go: were it still running, it could store half of them and commit.
+    os.execv(sys.executable, [sys.executable, "-Ic", "import shutil, sys; shutil.rmtree(sys.argv[1], True)", scratch])
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ class OnDemandWorker:
         self._since = datetime.now(UTC)
         self._starting = threading.Lock()
         context.on_enqueue = self.adopt
+        for job_id in system_backlog(context, with_running=False):  # left by a kill, or by an outage of MLflow
+            self.adopt(job_id)
 
     def adopt(self, job_id: str) -> None:
         with self._starting:
@@ -32,18 +34,16 @@ class OnDemandWorker:
 
     def close(self) -> None:
         """Waits for MLflow to catch up, unless it is down. A user's job that still runs goes back in the queue."""
+        if self._worker is None:
+            return
         try:
-            # A command that made no job does not wait for another's mirroring, but does finish a killed one's.
-            backlog = system_backlog(self._context, with_running=self._worker is not None)
-            for job_id in backlog:
-                self.adopt(job_id)
-            while backlog and backlog & system_backlog(self._context, with_running=True):
+            backlog = system_backlog(self._context, with_running=True)
+            while backlog:
                 time.sleep(0.02)
-            if self._worker:
-                self._report_lag()
+                backlog &= system_backlog(self._context, with_running=True)
+            self._report_lag()
         finally:
-            if self._worker:
-                self._worker.stop()
+            self._worker.stop()
 
     def _report_lag(self) -> None:
         ours = select(Job.error).where(Job.lane == "system", Job.error.is_not(None), Job.started_at >= self._since)

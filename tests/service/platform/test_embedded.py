@@ -4,9 +4,10 @@ import json
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx
+import psutil
 
 from sctop_service.context import open_context
 from sctop_service.embedded import EmbeddedTransport
@@ -20,8 +21,8 @@ def start_script(folder, code, *arguments):
     script = folder / "script.py"
     if not script.exists():
         script.write_text(f"import sys\nfrom sctop_client import Registry\nregistry = Registry(home='home')\n{code}")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, script, *arguments], cwd=folder, **pipes)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([sys.executable, script, *arguments], cwd=folder, text=True, **pipes)
 
 
 def connect(home):
@@ -37,6 +38,19 @@ def test_scripts_that_start_at_once_share_a_new_home_and_finish_mirroring(tmp_pa
         assert mlflow.execute("SELECT count(*) FROM model_versions").fetchone() == (3,)
     assert list((tmp_path / "home/scratch").iterdir()) == []
     assert (tmp_path / "home").stat().st_mode & 0o077 == 0
+
+
+def test_a_killed_command_takes_its_job_process_and_files_with_it(tmp_path):
+    script = start_script(
+        tmp_path, "registry.inspect(sys.argv[1]), print(flush=True), input()", atlas.write_cells(tmp_path)
+    )
+    script.stdout.readline()
+    (child,) = psutil.Process(script.pid).children()
+    script.kill()
+    script.communicate()
+    eventually(lambda: not any((tmp_path / "home/scratch").iterdir()))
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: child.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_listing_loads_no_heavy_library(tmp_path):
