@@ -44,6 +44,7 @@ def f1_per_type(metrics: "Metrics", caption: str) -> go.Figure:
         orientation="h",
         marker_color=np.where(table["f1"] < WEAK_F1, ORANGE, BLUE),
         text=[f"{row.f1:.2f} · {row.cells:,} cells" if row.cells else "not tested" for row in table.itertuples()],
+        textposition=np.where(table["f1"] > 0.4, "auto", "outside"),
         hovertext=[f"precision {row.precision:.2f}, recall {row.recall:.2f}" for row in table.itertuples()],
         hovertemplate="<b>%{y}</b><br>%{hovertext}<extra></extra>",
     )

@@ -48,6 +48,7 @@ def coordinates(scores: pd.DataFrame, color: pd.Series, controls: Controls, capt
         traces.append(trace.update(layer, hovertemplate=f"<b>%{{hovertext}}</b>{position}{layer['hovertemplate']}"))
 
     ranges = {axis: control_range(controls[name]) for axis, name in zip(axes, scores, strict=False) if name in controls}
+    layout: dict[str, Any]
     if "z" in axes:
         traces += _control_segments(ranges)
         # A 3D scene reads tags but not entities, so there a look-alike stands for the bracket.

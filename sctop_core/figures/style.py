@@ -21,8 +21,7 @@ PALETTE = (
     *("#ffaabb", "#99ddff", "#bbcc33", "#ee8866"),
 )
 
-# Plotly's own toolbar offers to upload the figure, with its data, to Plotly's servers.
-CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
+CONFIG = {"displaylogo": False, "responsive": True}
 
 _LONGEST_LABEL = 44
 # Plotly reads a subset of HTML, TeX between dollar signs, and %{...} in hover templates.
@@ -37,6 +36,7 @@ _TEMPLATE = {
         "hoverlabel": {"bgcolor": "white", "bordercolor": PALE, "font": {"color": INK}},
         "hovermode": "closest",
         "legend": {"itemsizing": "constant", "title": {"font": {"size": 13}}},
+        # The first of these buttons would upload the figure, with its data, to Plotly's servers.
         "modebar": {"remove": ["sendChartToCloud", "select2d", "lasso2d"]},
         "xaxis": _AXIS,
         "yaxis": _AXIS,

@@ -11,6 +11,7 @@ from sctop_core.exchange import export_basis
 from sctop_service.context import open_context
 from sctop_service.settings import Settings
 from tests.service.harness import Api
+from tests.web.atlases import write_atlas
 from tests.web.crowd import add_crowd
 
 
@@ -86,3 +87,19 @@ def test_the_number_of_queries_does_not_grow_with_the_registry(api, files):
     add_crowd(api.context, "toy", [f"copy{number}" for number in range(30)], 20)
     assert min(few) > 0
     assert (queries("/"), queries("/bases/copy7/versions/10")) == few
+
+
+def test_the_editor_starts_from_the_advice_and_a_description_can_be_cleared(api, tmp_path):
+    publish(api, "toy", write_atlas(tmp_path / "toy.h5ad", ["beta", "Beta", "alpha"]), label="cell_type")
+    link = re.search(r'differ only in letter case.*?href="([^"]+)"', get(api, "/bases/toy/versions/1"), re.DOTALL)[1]
+    assert re.findall(r'name="name:(\w+)" value="(\w*)"', get(api, link)) == [
+        ("Beta", "Beta"),
+        ("alpha", ""),
+        ("beta", "Beta"),
+    ]
+
+    client = api.client("curator")
+    client.patch("/bases/toy", json={"description": "Old", "tissue": "gut"})
+    client.post("http://registry/bases/toy/versions/1/describe", data={"description": "", "tissue": "islet"})
+    basis = client.get("/bases/toy").json()
+    assert (basis["description"], basis["tissue"]) == ("", "islet")

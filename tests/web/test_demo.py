@@ -15,8 +15,9 @@ def test_the_demos_data_is_small():
 
 
 def test_the_demo_runs_twice_apart_from_the_users_registry_and_signs_them_in(tmp_path):
-    home, own_database, log = tmp_path / "home", tmp_path / "own.db", tmp_path / "log"
-    env = {"SCTOP_HOME": str(home), "SCTOP_DATABASE_URL": f"sqlite:///{own_database}", "SCTOP_URL": "no address"}
+    home, log = tmp_path / "home", tmp_path / "log"
+    own_stores = dict.fromkeys(["SCTOP_URL", "SCTOP_DATABASE_URL", "SCTOP_STORAGE_URL"], "refused if it is used")
+    env = {"SCTOP_HOME": str(home), **own_stores}
 
     with Program(["sctop", "demo", "--no-serve", "--json"], log, env=env) as first:
         assert first.process.wait(PATIENCE_SECONDS * 2) == 0, log.read_text()
@@ -43,4 +44,3 @@ def test_the_demo_runs_twice_apart_from_the_users_registry_and_signs_them_in(tmp
         assert len(registry.show("pancreas@1")["validations"]) == 1
     assert [path.name for path in home.iterdir()] == ["demo"]
     assert stat.S_IMODE(home.stat().st_mode) == 0o700
-    assert not own_database.exists()

@@ -51,6 +51,15 @@ def test_many_cells_and_types_use_webgl_and_few_colours_but_the_axes_keep_theirs
     assert {*rarest, "180 others"} <= {trace.name for trace in figure.data}
 
 
+def test_of_too_many_cells_a_stated_sample_is_drawn_with_its_row_positions():
+    scores, label = cells(250_000, ["a", "b"])
+    figure = figures.coordinates(scores, label, {}, "toy@1")
+    assert figure.layout.title.subtitle.text == "toy@1 · a random 200,000 of 250,000 cells"
+    assert sum(len(trace.x) for trace in figure.data) == 200_000
+    for trace in figure.data:
+        assert set(label.iloc[trace.customdata]) == {trace.name}
+
+
 def test_the_controls_range_runs_from_the_5th_to_the_95th_percentile():
     scores, label = cells(20, ["a", "b"])
     [band] = figures.coordinates(scores, label, {"b": QUANTILES}, "toy@1").layout.shapes
@@ -71,6 +80,14 @@ def test_confusion_is_coloured_by_the_share_of_each_true_type():
     [heatmap] = figures.confusion(SimpleNamespace(confusion=counts), "toy@1").data
     np.testing.assert_allclose(heatmap.z, [[0.9, 0.1, 0], [0.25, 0.75, 0], [0, 0, 0]])
     np.testing.assert_array_equal(heatmap.customdata, counts)
+
+
+def test_reliability_sets_accuracy_against_confidence_where_there_is_one():
+    bins = pd.DataFrame({"confidence": [0.55, 0.97], "accuracy": [0.4, 0.99], "cells": [10, 900]})
+    _, points = figures.reliability(SimpleNamespace(reliability=bins), "toy@1").data
+    assert (list(points.x), list(points.y)) == ([0.55, 0.97], [0.4, 0.99])
+    with pytest.raises(InputError, match="gives no confidence"):
+        figures.reliability(SimpleNamespace(reliability=bins[:0]), "toy@1")
 
 
 def test_similar_types_stand_side_by_side_with_their_own_values():

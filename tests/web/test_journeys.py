@@ -35,7 +35,7 @@ def test_a_reader_finds_scores_explains_and_downloads(page, site, files):
     page.locator("#plot .scatterlayer .point").last.click(force=True)
     panel = page.locator("#explanation")
     expect(panel).to_contain_text(f"on {TEMPLATE}, which is")
-    assert set(drawn_figures(page)[1].locator(".ytick").all_text_contents()) > {"G8", "G9", "G10", "G11"}
+    assert set(drawn_figures(page)[1].locator(".ytick text").all_text_contents()) > {"G8", "G9", "G10", "G11"}
     panel.get_by_label("Rather than").select_option(MARKUP)
     expect(panel).to_contain_text("contribution to the difference")
 
@@ -109,6 +109,19 @@ def test_a_curator_uploads_builds_merges_compares_and_publishes(page, site, tmp_
         expect(page.locator(".notice.error")).to_have_text("islet@2 was withdrawn: Superseded")
         current = registry.show("islet@prod")
         assert (current["number"], current["basis"]["tissue"]) == (1, "pancreas")
+
+
+def test_groups_are_labelled_and_explained(page, site, files):
+    sign_in(page, site.tokens["reader"], "/score")
+    page.get_by_label("Basis").select_option("three@1")
+    page.get_by_text("Options").click()
+    page.get_by_label("Score groups").fill("cell_type")
+    score(page, files.query)
+    for name in THREE_TYPES:
+        expect(page.get_by_role("row").filter(has_text=name).get_by_role("cell").first).to_have_text(name)
+    page.get_by_label("group's id").fill(FORMULA)
+    press(page, "Explain")
+    expect(page.locator("#explanation")).to_contain_text("G4")
 
 
 def test_a_file_that_cannot_be_scored_says_why(page, site, tmp_path):

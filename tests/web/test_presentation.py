@@ -50,8 +50,8 @@ def test_figures_show_names_letter_for_letter(page, site):
     sign_in(page, site.tokens["reader"], "/bases/three")
     confusion, f1, _, similarity = drawn_figures(page)
     for figure in (confusion, f1, similarity):
-        assert sorted(figure.locator(".ytick").all_text_contents()) == sorted(THREE_TYPES)
-    f1.locator(".point").nth(f1.locator(".ytick").all_text_contents().index(MARKUP)).hover(force=True)
+        assert sorted(figure.locator(".ytick text").all_text_contents()) == sorted(THREE_TYPES)
+    f1.locator(".point").nth(f1.locator(".ytick text").all_text_contents().index(MARKUP)).hover(force=True)
     expect(f1.locator(".hovertext")).to_contain_text(MARKUP)
 
 

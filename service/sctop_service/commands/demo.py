@@ -17,6 +17,7 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     """Build, curate and score a pancreas basis, in a registry apart from your own."""
     from sctop_service import serving
     from sctop_service.demo.filling import fill
+    from sctop_service.embedded import EmbeddedTransport
     from sctop_service.objects import disk_errors
     from sctop_service.settings import Settings
 
@@ -24,11 +25,12 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     with disk_errors():
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may become the user's own, private registry
     note(f"Building the demo's registry in {home}. The first run also compiles the kernels, so it takes longer.")
-    with progress_bar() as progress, Registry(home=home, progress=progress) as registry:
+    settings = Settings.embedded(home)  # a `home` alone would still use a team's database, if one is configured
+    with progress_bar() as bar, Registry(home=home, progress=bar, transport=EmbeddedTransport(settings)) as registry:
         outcome = fill(registry)
     emit({**outcome, "home": str(home)}, as_json, _show)
     if serve:
-        serving.serve(Settings.embedded(home), port=port, as_json=as_json)
+        serving.serve(settings, port=port, as_json=as_json)
 
 
 def _show(outcome: dict[str, Any]) -> None:
@@ -36,7 +38,8 @@ def _show(outcome: dict[str, Any]) -> None:
     heading(f"{version['reference']}: {version['n_types']} types from three donors of Baron et al. 2016")
     show_figures(version["metrics"])
     heading(f"A fourth donor, scored with {version['reference']}")
-    table(["authors' label", "cells", "best type agrees", "flagged as doubtful"], (list(row.values()) for row in query["types"]))
+    rows = ([row["type"], row["cells"], row["agreeing"], row["flagged"]] for row in query["types"])
+    table(["authors' label", "cells", "best type agrees", "flagged as doubtful"], rows)
     say(f"Agreement with the authors' labels: {query['agreement']:.1%} of {query['cells']:,} cells")
     heading(f"{curated['reference']}: the two stellate states merged")
     say(f"top-1 {curated['top1']:.3f}, macro-F1 {curated['f1_macro']:.3f}")

@@ -25,6 +25,7 @@ router = APIRouter()
 
 class _UploadForm(ReadOptions):
     dataset: Line
+    annotations: Line | None = None
 
 
 class _BuildForm(Metadata, _UploadForm):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import aliases, catalogue, editing, release
-from sctop_service.bases.references import join
+from sctop_service.bases.references import join, resolve
 from sctop_service.bases.schemas import AliasChange, AliasMove, Line, Metadata, Release, Withdrawal
 from sctop_service.web import links
 from sctop_service.web.rendering import redirect, render
@@ -36,9 +36,11 @@ def move_alias(
     context: Service, actor: Caller, name: str, version: str, form: Annotated[_AliasForm, Form()]
 ) -> Response:
     """The form expects the alias where the page showed it, so it never undoes a colleague's move unseen."""
-    move = AliasMove(version=version, expect=form.expect, reason=form.reason)
-    moved = aliases.move_alias(context, actor, name, form.alias, move)
-    return redirect(links.version(join(name, moved.version)))
+    require(actor, Role.CURATOR)
+    target = resolve(context, actor, join(name, version))
+    move = AliasMove(version=target.number, expect=form.expect, reason=form.reason)
+    aliases.move_alias(context, actor, name, form.alias, move)
+    return redirect(links.version(target.reference))
 
 
 @router.post("/withdraw")

@@ -33,6 +33,7 @@ def result_page(request: Request, context: Service, actor: Caller, job_id: str) 
         types=types,
         axes=list(dict.fromkeys([*summary["labels"], *types])),  # the commonest labels first
         columns=[] if summary["by"] else _file(result).columns,
+        groups={name: call.dropna() for name, call in result.calls.iterrows()} if summary["by"] else {},
         first_cell=result.scores.index[0],
     )
 

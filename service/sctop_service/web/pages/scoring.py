@@ -7,8 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import catalogue
-from sctop_service.bases.references import resolve
-from sctop_service.bases.schemas import Line, Search
+from sctop_service.bases.schemas import BasisInfo, Line, Search, VersionInfo
 from sctop_service.context import Context
 from sctop_service.paging import Paging
 from sctop_service.scoring.schemas import ScoreDataset
@@ -35,9 +34,16 @@ def score(context: Service, actor: Caller, form: Annotated[_ScoreForm, Form()]) 
     return redirect(links.job(start_scoring(context, actor, form.reference, order)))
 
 
-def version_choices(context: Context, actor: Actor, reference: str) -> list[str]:
-    """The version asked for, then each basis's current one."""
+def version_choices(context: Context, actor: Actor, reference: str) -> dict[str, str]:
+    """The version that was asked for, or else each basis's current one, with a few words on it."""
     require(actor, Role.READER)
-    asked = [resolve(context, actor, reference).reference] if reference else []
+    if reference:
+        asked = catalogue.get_version(context, actor, reference)
+        return {asked.reference: _in_brief(asked.basis, asked)}
     bases = catalogue.search(context, actor, Search(), Paging(limit=1000)).items
-    return list(dict.fromkeys(asked + [basis.version.reference for basis in bases if basis.version]))
+    return {basis.version.reference: _in_brief(basis, basis.version) for basis in bases if basis.version}
+
+
+def _in_brief(basis: BasisInfo, version: VersionInfo) -> str:
+    state = "" if version.state == "published" else version.state
+    return ", ".join(filter(None, [state, basis.species, basis.tissue, f"{version.n_types} types"]))

@@ -38,6 +38,11 @@ async function redraw() {
 
 axes.addEventListener("change", ({ target }) => {
   if (target.name === "color") axes.elements.gene.value = "";
+  // Two axes cannot show one type, so the other gives way.
+  const selects = [...axes.elements.axis];
+  const twin = selects.find((other) => target.name === "axis" && other !== target && other.value === target.value);
+  const unused = (option) => selects.every(({ value }) => value !== option.value);
+  if (twin) twin.value = [...twin.options].find(unused).value;
   redraw();
 });
 axes.addEventListener("submit", (event) => event.preventDefault());

@@ -1,4 +1,4 @@
-// What every page shares: forms that upload and report errors in place, live regions, and copy buttons.
+// What every page shares: forms that upload and report errors in place, live regions, copy buttons and table filters.
 
 /** Fetches a page, a fragment or a figure. A refusal becomes an error with the server's own message. */
 export async function request(url, options) {
@@ -96,6 +96,7 @@ for (const button of document.querySelectorAll("[data-copy]")) {
 }
 
 for (const input of document.querySelectorAll("[data-filter]")) {
+  input.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault()); // it may be in a form
   input.addEventListener("input", () => {
     for (const row of document.querySelectorAll(`#${input.dataset.filter} tbody tr`)) {
       row.hidden = !row.textContent.toLowerCase().includes(input.value.trim().toLowerCase());
