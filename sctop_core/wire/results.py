@@ -44,8 +44,9 @@ def read_results(source: Source) -> tuple[Iterator[Result], Json]:
 def read_result(source: Source, query: Any = None) -> Result:
     """The whole result, with `query` as its source."""
     parts, about = read_results(source)
-    scores, calls = zip(*((part.scores, part.calls) for part in parts), strict=True)
-    return Result(pd.concat(scores), pd.concat(calls), about, query)
+    scores, calls = map(pd.concat, zip(*((part.scores, part.calls) for part in parts), strict=True))
+    scores.index = calls.index = scores.index.astype(object)  # as the core has it; pandas 3 infers text on joining
+    return Result(scores, calls, about, query)
 
 
 def result_to_json(result: Result) -> Json:
