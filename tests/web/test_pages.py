@@ -1,7 +1,8 @@
-"""The catalogue and version pages, in the test's own process."""
+"""Pages without a browser, in the test's own process."""
 
 import re
 
+import anndata
 import httpx
 import pytest
 from sqlalchemy import event
@@ -103,3 +104,22 @@ def test_the_editor_starts_from_the_advice_and_a_description_can_be_cleared(api,
     client.post("http://registry/bases/toy/versions/1/describe", data={"description": "", "tissue": "islet"})
     basis = client.get("/bases/toy").json()
     assert (basis["description"], basis["tissue"]) == ("", "islet")
+
+
+def test_a_result_without_confidence_and_with_an_empty_cell_can_be_explored(api, tmp_path):
+    atlas = write_atlas(tmp_path / "toy.h5ad", ["1", "2"])
+    publish(api, "toy", atlas, label="cell_type", method="sctop2", holdout=0.3)
+    assert "hold-out" in get(api, "/bases/toy/versions/1")
+    query = anndata.read_h5ad(atlas).to_df()
+    query.iloc[0] = 0
+    client = api.client("curator")
+    dataset = client.post("/datasets", params={"name": "query.csv"}, content=query.to_csv()).json()["id"]
+    job = client.post("/bases/toy/versions/1/score", json={"dataset": dataset}).json()
+    api.finish(job)
+
+    result = f"/results/{job['id']}"
+    assert "1 cell got no label" in get(api, result)
+    assert "it has no scores" in get(api, f"{result}/explanation?row=0")
+    assert "chance" not in get(api, f"{result}/explanation?row=1")
+    for color in ("label", "confidence"):
+        assert '"2 score"' in get(api, f"{result}/coordinates?axis=1&axis=2&axis=&color=result:{color}")
