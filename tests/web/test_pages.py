@@ -114,7 +114,8 @@ def test_a_result_without_confidence_and_with_an_empty_cell_can_be_explored(api,
     query.iloc[0] = 0
     client = api.client("curator")
     dataset = client.post("/datasets", params={"name": "query.csv"}, content=query.to_csv()).json()["id"]
-    job = client.post("/bases/toy/versions/1/score", json={"dataset": dataset}).json()
+    order = {"dataset": dataset, "orientation": "cells-by-genes"}
+    job = client.post("/bases/toy/versions/1/score", json=order).json()
     api.finish(job)
 
     result = f"/results/{job['id']}"
