@@ -4,6 +4,7 @@ import re
 
 import anndata
 import httpx
+import pandas as pd
 import pytest
 from sqlalchemy import event
 
@@ -110,7 +111,8 @@ def test_a_result_without_confidence_and_with_an_empty_cell_can_be_explored(api,
     atlas = write_atlas(tmp_path / "toy.h5ad", ["1", "2"])
     publish(api, "toy", atlas, label="cell_type", method="sctop2", holdout=0.3)
     assert "hold-out" in get(api, "/bases/toy/versions/1")
-    query = anndata.read_h5ad(atlas).to_df()
+    cells = anndata.read_h5ad(atlas)
+    query = pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names)
     query.iloc[0] = 0
     client = api.client("curator")
     dataset = client.post("/datasets", params={"name": "query.csv"}, content=query.to_csv()).json()["id"]
