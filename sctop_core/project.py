@@ -47,7 +47,11 @@ def solve(axes: Axes, rows: Array | slice = slice(None), constant: bool = False)
         involved = np.linalg.norm(vectors[:, values < _DEPENDENT], axis=1) > 1e-3
         raise DependentTypesError([axes.types[index] for index in np.flatnonzero(involved)])
     if axes.weighting and axes.layer is not None:
-        return (axes.layer.T @ axes.weighting.take(rows).coefficients(xi)).astype(np.float32)
+        weighting = axes.weighting.take(rows)
+        # The layer was fitted on all genes. On a panel, about half of its correction still holds.
+        lost = 1 - weighting.weights.sum() / axes.weighting.weights.sum()
+        layer = axes.layer + lost / 2 * (np.eye(*axes.layer.shape) - axes.layer)
+        return (layer.T @ weighting.coefficients(xi)).astype(np.float32)
     return ((vectors / values) @ vectors.T / scale @ xi.T).astype(np.float32)
 
 

@@ -21,12 +21,14 @@ def accuracy(basis, query):
 def test_scores_equal_the_dense_formulas_and_their_contributions(reference, query, genes):
     basis, query = build(reference), query[:, genes - 1 :: -1].copy()
     xi = naive.columns(reference.X, reference.obs["cell_type"])
-    root = np.sqrt(naive.gene_weights(naive.z_scores(reference.X), reference.obs["cell_type"]))[:genes, None]
+    weights = naive.gene_weights(naive.z_scores(reference.X), reference.obs["cell_type"])
+    root, lost = np.sqrt(weights[:genes, None]), weights[genes:].sum() / weights.sum()
+    layer = (1 - lost / 2) * basis.axes.layer + lost / 2 * np.eye(4, 3)
     design = np.column_stack([xi, basis.axes.weighting.shallowing, np.ones(len(xi))])[:genes]
     coefficients = np.linalg.lstsq(design * root, naive.z_scores(query.X)[:, ::-1].T * root, rcond=None)[0]
     result = basis.score(query)
     np.testing.assert_allclose(basis.xi, xi, atol=1e-6)
-    np.testing.assert_allclose(result.scores, coefficients[:-1].T @ basis.axes.layer, atol=1e-4)
+    np.testing.assert_allclose(result.scores, coefficients[:-1].T @ layer, atol=1e-4)
     assert result.explain(0).table["contribution"].sum() == pytest.approx(result.calls["score"].iloc[0], abs=1e-4)
 
 
