@@ -108,7 +108,7 @@ def panels(data: Path) -> None:
     table = pd.DataFrame(_panel_rows(data)).set_index(["task", "method", "panel"])
     table["gap"] = (table["expected"] - table["measured"]).abs()
     _show(f"Top-1 on {PANEL_GENES} genes: expected by check, and measured on the query", table.unstack("method"))
-    _show("Their gap", table["gap"].groupby("method").agg(["mean", "max"]))
+    _show("Over all panels", table[["gap", "calibration_error"]].groupby("method").agg(["mean", "max"]))
 
 
 def _panel_rows(data: Path) -> Iterator[Row]:
@@ -120,8 +120,16 @@ def _panel_rows(data: Path) -> Iterator[Row]:
             for name, genes in _panels_of(task.reference).items():
                 cut = sctop_core.read(query[:, genes].copy())
                 expected = check_genes(basis, cut.gene_list, [Input(task.reference)])["top1"]
-                measured = (basis.score(cut).calls["best"] == query.obs[LABEL]).mean()
-                yield {"task": task.name, "method": method, "panel": name, "expected": expected, "measured": measured}
+                calls = basis.score(cut).calls
+                is_right = calls["best"] == query.obs[LABEL]
+                yield {
+                    "task": task.name,
+                    "method": method,
+                    "panel": name,
+                    "expected": expected,
+                    "measured": is_right.mean(),
+                    "calibration_error": _calibration_error(calls["confidence"].fillna(0), is_right),
+                }
 
 
 def _panels_of(reference: ad.AnnData) -> dict[str, pd.Index]:

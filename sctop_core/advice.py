@@ -14,7 +14,7 @@ Advice = dict[str, Any]
 
 _RELIABLE_CELLS = 100
 _OFTEN = 0.15  # of a type's held-out cells
-_FEW_CELLS = 3  # fewer mistakes than this are chance
+FEW_CELLS = 3  # fewer mistakes than this are chance
 _INFLATED = 100  # a variance inflation factor: the type's scores are ten times as noisy as on an axis of its own
 _MOST_PAIRS = 10
 _CLEAR_GAIN = 0.02  # in macro-F1
@@ -54,7 +54,7 @@ def _better_method(gain: float) -> Iterator[Advice]:
 def _confused(metrics: Metrics) -> Iterator[Advice]:
     counts, names = metrics.confusion.to_numpy(), list(metrics.confusion.index)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    shares[(counts < _FEW_CELLS) | np.eye(len(names), dtype=bool)] = 0
+    shares[(counts < FEW_CELLS) | np.eye(len(names), dtype=bool)] = 0
     reported: set[frozenset[int]] = set()
     for truth, called in sorted(np.argwhere(shares >= _OFTEN).tolist(), key=lambda pair: -shares[pair[0], pair[1]]):
         if frozenset((truth, called)) not in reported and len(reported) < _MOST_PAIRS:
@@ -67,10 +67,10 @@ def _absorbing(metrics: Metrics) -> Iterator[Advice]:
     """A type whose calls are mostly wrong, and come from several other types."""
     counts, names = metrics.confusion.to_numpy(), metrics.confusion.index
     wrong = counts - np.diag(np.diag(counts))
-    for index in np.flatnonzero((wrong.sum(axis=0) > np.diag(counts)) & ((wrong >= _FEW_CELLS).sum(axis=0) >= 2)):
+    for index in np.flatnonzero((wrong.sum(axis=0) > np.diag(counts)) & ((wrong >= FEW_CELLS).sum(axis=0) >= 2)):
         name, taken, called = names[index], wrong[:, index], counts[:, index].sum()
         sources = listed(
-            names[[source for source in np.argsort(-taken, kind="stable")[:3] if taken[source] >= _FEW_CELLS]]
+            names[[source for source in np.argsort(-taken, kind="stable")[:3] if taken[source] >= FEW_CELLS]]
         )
         message = f"{name!r} absorbs other types: {taken.sum():,} of its {called:,} calls are wrong ({sources})."
         yield _advice("absorbing", [name], message, merge=False)

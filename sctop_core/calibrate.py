@@ -41,7 +41,7 @@ def calibrate(evidence: Evidence, noise: float) -> Calibration:
         for rows in (~thinned, thinned if thinned.any() else ~thinned)
     ]
     means, spreads = np.swapaxes(moments, 0, 1)
-    draft = Calibration(mass_unit, thinned_depth, max(noise, 1e-30), np.ones(2), means, spreads, 0)
+    draft = Calibration(mass_unit, thinned_depth, noise, np.ones(2), means, spreads, 0)
     fits = draft.fit(evidence.strength, depth, evidence.truth)[is_right & ~thinned]
     least_fit = np.clip(np.quantile(fits, _NOVEL_SHARE) if len(fits) else -np.inf, *_LEAST_FIT_RANGE)
     sharpness = _sharpness(evidence, np.minimum(draft.shallowness(depth), 1))

@@ -9,8 +9,6 @@ from sctop_core.calls import NOVEL, OK, Calls
 from sctop_core.rows import Array
 from sctop_core.signatures import Signatures
 
-# About this share of a score's variance within a type is noise of single genes. The rest does not grow on a panel.
-_GENE_NOISE_SHARE = 0.05
 _DEEPEST = 1.6  # past this depth a cell has no more of its type's genes left to detect
 _PROTOCOL_LOSS = 0.2  # a change of protocol alone can cost a cell this share of its signature
 _SHALLOWEST = 2  # times as far down, in logs, as the thinned cells; nothing is extrapolated further
@@ -68,8 +66,9 @@ class Judge:
         """Fills in the confidence, and marks novel cells. `strength` is that of the best type's signature."""
         calibration, signatures, best = self.calibration, self.signatures, calls.best
         depth = np.maximum(mass / (calibration.mass_unit * signatures.masses[best]), 1e-6)
-        variance = 1 + _GENE_NOISE_SHARE * max(signatures.noise / calibration.noise - 1, 0)
         usual, thinned = calibration.sharpness
+        # Sharpness is one over the scores' variance, to which the loss of genes adds noise. This is its growth.
+        variance = 1 + usual * max(signatures.noise - calibration.noise, 0) / calibration.mass_unit**2
         # Held at the thinned cells' value below their depth, so that confidence goes on falling with the scores.
         sharpness = usual / variance * (thinned / usual) ** np.minimum(calibration.shallowness(depth), 1)
         logits = (scores - calls.score[:, None]) * sharpness[:, None].astype(np.float32)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sctop_core.advice import FEW_CELLS
 from sctop_core.basis import Basis
 from sctop_core.errors import InputError
 from sctop_core.genes import GeneList, match_genes
@@ -21,7 +22,6 @@ from sctop_core.summed import read_sources, sum_reference
 from sctop_core.validation import cross_validate
 
 _CONFUSED = 0.15  # the share of two types' cells that are called as the other, averaged over the two
-_FEW_CELLS = 3  # fewer mistakes than this are chance
 _MOST_PAIRS = 50
 _POOR_F1 = 0.5
 
@@ -61,14 +61,13 @@ def check_genes(
     ]
     testing = runner.during("Scoring on the genes", 0.6, 1)
     metrics, _ = cross_validate(replace(summed, sources=sources), projections, basis.tau, testing)
-    counts = {"reference": basis.reference, "genes": len(genes), "matched": len(alignment.genes_in_use)}
-    found = counts | _compared(metrics, basis.metrics)
+    found = _compared(metrics, basis.metrics)
     if not any(source.group_by for source in basis.recipe.sources):
         found["notes"].append(
             "The held-out cells share donors with the basis. Expect less on other donors: to allow for that, derive a "
             "version with --group-by and check it."
         )
-    return found
+    return {"reference": basis.reference, "genes": len(genes), "matched": len(alignment.genes_in_use)} | found
 
 
 def _compared(cut: Metrics, whole: Metrics) -> dict[str, Any]:
@@ -103,7 +102,7 @@ def _confused(cut: Metrics, whole: Metrics) -> list[dict[str, Any]]:
         return np.triu(shares + shares.T, 1) / 2
 
     rates, whole_rates, counts, names = rates_of(cut), rates_of(whole), cut.confusion.to_numpy(), cut.confusion.index
-    pairs = np.argwhere((rates >= _CONFUSED) & (counts + counts.T >= _FEW_CELLS)).tolist()
+    pairs = np.argwhere((rates >= _CONFUSED) & (counts + counts.T >= FEW_CELLS)).tolist()
     return [
         {"types": [names[a], names[b]], "rate": float(rates[a, b]), "rate_all_genes": float(whole_rates[a, b])}
         for a, b in sorted(pairs, key=lambda pair: -rates[pair[0], pair[1]])[:_MOST_PAIRS]

@@ -10,6 +10,7 @@ def warm_up() -> None:
     """Builds and scores a tiny basis, which compiles the kernels or loads them from Numba's cache."""
     genes = [f"g{number}" for number in range(100)]
     counts = pd.DataFrame(np.random.default_rng(0).poisson(0.2, (20, len(genes))), columns=genes).rename(index=str)
-    basis = build(counts, "type", annotations=pd.DataFrame({"type": ["a", "b"] * 10}, counts.index))
+    labels = pd.DataFrame({"type": ["a", "b"] * 10}, counts.index)
+    basis = build(counts, "type", annotations=labels, panel=genes)  # a panel needs the kernel that maps genes
     for dtype in (np.float32, np.float64):
         basis.score((counts + 1).astype(dtype))  # deep enough to be thinned
