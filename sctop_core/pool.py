@@ -84,11 +84,12 @@ class Gathered:
 
 def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -> Gathered:
     """`sources` pairs cells with their codes. A cell with the code -1 is passed over."""
-    sums = Sums.zeros(plan)
     batches = [batch for cells, codes in sources for batch in _batches(cells, codes, plan, runner)]
-    most_ahead = max(1, _SUMS_IN_FLIGHT_BYTES // (sums.z.nbytes + sums.profiles.nbytes))
-    detected, total, sampled = [], [], []
-    for part in runner.map(partial(_gather_batch, plan), batches, most_ahead):
+    sums_bytes = 8 * plan.folds * plan.groups * plan.genes * (1 + plan.profiles)
+    parts = runner.map(partial(_gather_batch, plan), batches, max(1, _SUMS_IN_FLIGHT_BYTES // sums_bytes))
+    first = next(parts)
+    sums, detected, total, sampled = first.sums, [first.detected], [first.total], first.sampled
+    for part in parts:
         sums.add(part.sums)
         detected.append(part.detected)
         total.append(part.total)
@@ -133,8 +134,8 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
 def _library_normalised(rows: Rows) -> Array:
     """Shares of the cell's total, in whole units of 2**-44.
 
-    Whole numbers add exactly (short of sums so large that they never tie), so the ties of a pooled profile and its
-    ranks, do not depend on the order of summing or on taking a fold away.
+    Whole numbers add exactly (short of sums so large that they never tie), so the ties of a pooled profile
+    do not depend on the order of summing or on taking a fold away.
     """
     cell_of = np.repeat(np.arange(len(rows)), np.diff(rows.indptr))
     totals = np.bincount(cell_of, rows.values, len(rows))

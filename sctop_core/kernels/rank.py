@@ -33,17 +33,14 @@ class Ranked:
     square: Array  # sum of z squared over all genes
     thinned: Array  # whether z was taken at the reference's depth, not the sample's own
 
-    def per_entry(self, per_cell: Array) -> Array:
-        return np.repeat(per_cell, np.diff(self.rows.indptr))
-
     def lift_of_square(self) -> Array:
         """z squared is the floor squared plus this, so it is as sparse as z."""
-        return self.lift * (self.lift + self.per_entry(2 * self.floor.astype(np.float32)))
+        return _lift_of_square(frozen(self.rows.indptr), self.lift, self.floor)
 
     def dense(self) -> Array:
         """z as cells x genes, for a few cells."""
         z = np.repeat(self.floor[:, None], self.rows.n_genes, axis=1)
-        z[self.per_entry(np.arange(len(z))), self.rows.indices] += self.lift
+        z[np.repeat(np.arange(len(z)), np.diff(self.rows.indptr)), self.rows.indices] += self.lift
         return z
 
 
@@ -176,3 +173,14 @@ def _sorted_by_key(slots: Array, spare: Array, keys: Array, gathered: Array) -> 
             starts[bucket] += 1
         slots, spare = spare, slots
     return slots
+
+
+@kernel
+def _lift_of_square(indptr: Array, lift: Array, floor: Array) -> Array:
+    squares = np.empty_like(lift)
+    for row in range(len(floor)):
+        lifts, row_squares = lift[indptr[row] : indptr[row + 1]], squares[indptr[row] : indptr[row + 1]]
+        twice_floor = np.float32(2 * floor[row])
+        for k in range(len(lifts)):
+            row_squares[k] = lifts[k] * (lifts[k] + twice_floor)
+    return squares
