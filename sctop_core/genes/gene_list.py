@@ -152,9 +152,10 @@ def distinct_genes(names: Sequence[str], ids: Sequence[str], symbols: Sequence[s
     identities = np.where(listed.ids != "", listed.ids, listed.symbols)
     anonymous = np.flatnonzero(identities == "")
     identities[anonymous] = anonymous
-    targets: Array
+    first: Array
     if len(set(identities.tolist())) == len(names):
-        targets = first = np.arange(len(names), dtype=np.int32)
+        targets = np.arange(len(names), dtype=np.int32)
+        first = targets
     else:
         targets = pd.factorize(identities)[0].astype(np.int32)
         first = np.unique(targets, return_index=True)[1]
