@@ -57,6 +57,8 @@ def _fit_cells(recipe: Recipe, inputs: Sequence[Input], runner: Runner) -> Fitte
     summed = sum_reference(recipe, datasets, left_out, runner.during("Summing cells", 0, 0.45))
     runner.during("Calibrating", 0.45, 0.6)
     held = hold_out(summed, recipe)
+    f_values = anova_f(summed.gathered.sums.over_folds()) if recipe.selects_genes else None
+    summed.gathered.sums.keep_only_cell_counts()
     metrics, outcomes = cross_validate(summed, held.projections, recipe.tau, runner.during("Validating", 0.6, 1))
 
     has_counts = summed.gathered.detected > 0
@@ -76,7 +78,7 @@ def _fit_cells(recipe: Recipe, inputs: Sequence[Input], runner: Runner) -> Fitte
         metrics=replace(metrics, shallow_top1=held.shallow["top1"], shallow_f1_macro=held.shallow["f1_macro"]),
         controls=controls_of(outcomes.own_score, outcomes.truth, summed.types),
         depth=Depth.of(summed.gathered.detected[has_counts], summed.gathered.total[has_counts] if all_counts else None),
-        f_values=anova_f(summed.gathered.sums.over_folds()) if recipe.selects_genes else None,
+        f_values=f_values,
         calibration=held.calibration,
         detection=summed.sample.detection(),
         gain_of_weighted=held.gain_of_weighted,

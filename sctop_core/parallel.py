@@ -73,9 +73,9 @@ class Runner:
         """Outcomes in order. Few are made ahead of the reader, so memory does not grow with the number of tasks."""
         in_place = len(tasks) == 1 and self.executor is None
         outcomes = map(function, tasks) if in_place else self._submit(function, tasks, most_ahead)
-        for done, outcome in enumerate(outcomes, 1):
+        for done in range(1, len(tasks) + 1):
+            yield next(outcomes)  # not through a variable, which would keep a large outcome alive during the next
             self.report(done / len(tasks))
-            yield outcome
 
     def _submit(
         self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None

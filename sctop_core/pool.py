@@ -13,7 +13,7 @@ from sctop_core.methods import Method
 from sctop_core.parallel import Runner
 from sctop_core.rows import Array, Rows
 
-_SUMS_IN_FLIGHT_BYTES = 500_000_000
+_SUMS_IN_FLIGHT_BYTES = 300_000_000
 _CELLS_PER_SUM = 100  # a task should add at least about this many cells to each of its sums, or merging dominates
 
 
@@ -46,6 +46,10 @@ class Sums:
     def add(self, other: "Sums") -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             mine += theirs
+
+    def keep_only_cell_counts(self) -> None:
+        """Gives back the largest part of a build's memory before its second pass."""
+        self.z = self.profiles = np.zeros((*self.cells.shape, 0))
 
     def over_folds(self) -> "Sums":
         return Sums(*(part.sum(axis=0) for part in vars(self).values()))
@@ -94,6 +98,7 @@ def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -
         detected.append(part.detected)
         total.append(part.total)
         sampled += part.sampled
+        del part  # before the wait for the next, since its sums are large
     return Gathered(sums, np.concatenate(detected), np.concatenate(total), sampled)
 
 
