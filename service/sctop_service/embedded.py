@@ -31,9 +31,12 @@ class EmbeddedTransport(httpx.BaseTransport):
         if self._token:
             request.headers.setdefault("Authorization", f"Bearer {self._token}")
         folder, _, job_id = request.url.path.rpartition("/")
-        if folder == f"{PREFIX}/jobs":
+        if waits_for_job := folder == f"{PREFIX}/jobs":
             self._worker.adopt(job_id)
-        return self._app.handle_request(request)
+        response = self._app.handle_request(request)
+        if waits_for_job or request.method != "GET":
+            self._worker.finish_mirroring()  # the caller's next line may load the version from MLflow
+        return response
 
     def close(self) -> None:
         atexit.unregister(self.close)

@@ -11,6 +11,7 @@ from sctop_service.jobs.leases import Failure, Lease
 from sctop_service.jobs.models import Job
 from sctop_service.jobs.process import OUT_OF_MEMORY, PERSONAL_LOG
 from sctop_service.jobs.run import Handler, Run
+from sctop_service.objects import disk_errors
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ def attempt_job(
             if job.owner and not job.owner.active:
                 return Failure("The job's owner has been deactivated.")
             run = Run(context, lease, job.payload, job.owner.actor if job.owner else SYSTEM, progress)
-        result = handlers[job.kind](context, run)
+        with disk_errors():
+            result = handlers[job.kind](context, run)
         if not run.committed:
             run.commit(lambda session: result)
     except UnavailableError as error:

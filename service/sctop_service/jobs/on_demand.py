@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from datetime import UTC, datetime
 
 from sqlalchemy import select
 
@@ -19,7 +18,6 @@ class OnDemandWorker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._worker: Worker | None = None
-        self._since = datetime.now(UTC)
         self._starting = threading.Lock()
         context.on_enqueue = self.adopt
         for job_id in system_backlog(context, with_running=False):  # left by a kill, or by an outage of MLflow
@@ -32,21 +30,22 @@ class OnDemandWorker:
                 self._worker.start()
         self._worker.adopt(job_id)
 
-    def close(self) -> None:
-        """Waits for MLflow to catch up, unless it is down. A user's job that still runs goes back in the queue."""
-        if self._worker is None:
+    def finish_mirroring(self) -> None:
+        """Waits for MLflow to catch up. If it is down, that is reported and left to a later command."""
+        if self._worker is None or not (backlog := system_backlog(self._context, with_running=True)):
             return
-        try:
-            backlog = system_backlog(self._context, with_running=True)
-            while backlog:
-                time.sleep(0.02)
-                backlog &= system_backlog(self._context, with_running=True)
-            self._report_lag()
-        finally:
-            self._worker.stop()
-
-    def _report_lag(self) -> None:
-        ours = select(Job.error).where(Job.lane == "system", Job.error.is_not(None), Job.started_at >= self._since)
+        failed = select(Job.error).where(Job.id.in_(list(backlog)), Job.error.is_not(None))
+        while backlog:
+            time.sleep(0.02)
+            backlog &= system_backlog(self._context, with_running=True)
         with self._context.reading() as session:
-            if error := session.scalar(ours):
-                log.warning("The registry has your change, but MLflow is behind. %s", error["detail"])
+            if error := session.scalar(failed):
+                log.warning("The registry has every change, but MLflow is behind. %s", error["detail"])
+
+    def close(self) -> None:
+        """A user's job that still runs goes back in the queue."""
+        try:
+            self.finish_mirroring()
+        finally:
+            if self._worker:
+                self._worker.stop()

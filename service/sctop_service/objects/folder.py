@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sctop_core.errors import NotFoundError, UnavailableError
+from sctop_core.errors import NotFoundError, SctopError, UnavailableError
 from sctop_service.objects.store import BLOCK_SIZE, StoredObject
 
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
@@ -18,15 +18,17 @@ _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACC
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
+    """Also where the core has put a disk's fault in its own words, which would blame the data."""
     try:
         yield
-    except OSError as error:
-        if error.errno not in _DISK_FAULTS:
+    except (OSError, SctopError) as error:
+        fault = error if isinstance(error, OSError) else error.__cause__
+        if not isinstance(fault, OSError) or fault.errno not in _DISK_FAULTS:
             raise
         raise UnavailableError(
-            f"The registry cannot use its disk: {os.strerror(error.errno)}. "
+            f"The registry cannot use its disk: {os.strerror(fault.errno)}. "
             "Make room or grant access under SCTOP_HOME and SCTOP_STORAGE_URL, then try again."
-        ) from error
+        ) from fault
 
 
 class FolderStore:

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 from sctop_service.objects.bucket import BucketStore
 
 # HDF5 reads its index in small scattered pieces, and a compressed array in chunks of tens of kilobytes.
-_BLOCK_BYTES = 256 * 2**10
-_CACHED_BLOCKS = 64
+_BLOCK_BYTES = 2**20
+_CACHED_BLOCKS = 32
 
 
 @dataclass(frozen=True)

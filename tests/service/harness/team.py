@@ -9,7 +9,6 @@ import uuid
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -42,8 +41,8 @@ class Team:
         self.s3.start()
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.database_url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        url = urlsplit(self.database_url)._replace(path=f"/{name}").geturl()
+            connection.execute(f"CREATE SCHEMA {name}")  # far quicker to make and remove than a database
+        url = f"{self.database_url}?options=-csearch_path%3D{name}"
         return Settings(home=home, database_url=url, storage_url=f"s3://sctop/{name}", **overrides)
 
     def empty_mlflow(self) -> str:
@@ -101,7 +100,7 @@ class Team:
 
     def close(self) -> None:
         for program in self._started:
-            # PostgreSQL must give back its shared memory. SeaweedFS can take a minute over a clean stop.
+            # PostgreSQL must give back its shared memory. The others need no clean stop.
             program.stop() if program is self.__dict__.get("postgres") else program.kill()
         for port in self.compose.ports.values():
             for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):

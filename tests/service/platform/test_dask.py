@@ -118,6 +118,10 @@ def test_a_task_carries_no_rows_and_no_keys_and_fetches_only_its_own(api, contex
         return read_range(store, key, start, stop)
 
     monkeypatch.setattr(BucketStore, "read_range", measured)
-    rows = pickle.loads(task).rows(20_000, 21_000)
-    np.testing.assert_array_equal(rows.values, sctop_core.read(path).rows(20_000, 21_000).values)
+    remote = pickle.loads(task)
+    remote.rows(0, 1)
+    assert sum(lengths) < dataset.size / 1.5  # opening samples the values
+    lengths.clear()
+    rows = remote.rows(23_000, 26_000)
+    np.testing.assert_array_equal(rows.values, sctop_core.read(path).rows(23_000, 26_000).values)
     assert 0 < sum(lengths) < dataset.size / 4

@@ -1,10 +1,9 @@
 """The embedded registry, as commands, scripts and notebooks use it."""
 
 import json
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -29,13 +28,17 @@ def connect(home):
     return httpx.Client(transport=EmbeddedTransport(Settings.embedded(home)), base_url="http://embedded/api/v1")
 
 
-def test_scripts_that_start_at_once_share_a_new_home_and_finish_mirroring(tmp_path):
+def test_scripts_that_start_at_once_share_a_new_home_and_find_their_versions_in_mlflow(tmp_path):
     path = atlas.write_cells(tmp_path)
-    code = "print(registry.build('atlas', sys.argv[1], label='cell_type', seed=int(sys.argv[2]))['number'])"
+    code = """
+import sqlite3
+number = registry.build("atlas", sys.argv[1], label="cell_type", seed=int(sys.argv[2]))["number"]
+mlflow = sqlite3.connect("home/mlflow.db")
+print(*mlflow.execute("SELECT version FROM model_versions WHERE version = ?", [number]).fetchone())
+mlflow.close()
+"""
     outputs = [script.communicate() for script in [start_script(tmp_path, code, path, str(seed)) for seed in range(3)]]
     assert sorted(outputs) == [("1\n", ""), ("2\n", ""), ("3\n", "")]
-    with closing(sqlite3.connect(tmp_path / "home/mlflow.db")) as mlflow:
-        assert mlflow.execute("SELECT count(*) FROM model_versions").fetchone() == (3,)
     assert list((tmp_path / "home/scratch").iterdir()) == []
     assert (tmp_path / "home").stat().st_mode & 0o077 == 0
 

@@ -1,10 +1,14 @@
 """One suite for both object stores."""
 
+import resource
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sctop_core.errors import NotFoundError
+import sctop_core
+from sctop_core.errors import NotFoundError, UnavailableError
+from sctop_service.bases.bundles import store_bundle
+from tests.service.platform import atlas
 
 
 @pytest.fixture
@@ -44,3 +48,15 @@ def test_a_missing_object_is_refused_at_the_call(context, put, tmp_path):
     for call in (context.objects.read, context.objects.stat, lambda key: context.objects.local_path(key, tmp_path)):
         with pytest.raises(NotFoundError):
             call("results/job/file")
+
+
+@pytest.mark.parametrize("settings", ["embedded"], indirect=True)
+def test_a_full_disk_is_an_outage_and_no_fault_of_the_data(context):
+    basis = sctop_core.build(atlas.make_cells(), label="cell_type")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        with pytest.raises(UnavailableError, match="Make room"):
+            store_bundle(context, basis)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
