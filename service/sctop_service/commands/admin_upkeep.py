@@ -1,0 +1,92 @@
+"""The admin's commands for the stores."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sctop_client.cli.frame import emit, json_option, progress_bar, say
+from sctop_core.errors import BundleError
+from sctop_service.commands.stores import open_stores
+
+if TYPE_CHECKING:
+    from sctop_service.operations.backup import Copied
+
+_folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+
+
+@click.command()
+@click.option("--check", "only_check", is_flag=True, help="Only check that the database and the store answer.")
+@json_option
+def setup(only_check: bool, as_json: bool) -> None:
+    """Create or upgrade the database's tables, and create the bucket if it is missing."""
+    from sctop_service.schema import REVISIONS
+
+    with open_stores() as context:
+        if not only_check:
+            context.objects.create()
+        context.objects.check()
+        found = {"database": context.engine.dialect.name, "schema": REVISIONS[-1], "objects": context.objects.url("")}
+    emit(found, as_json, lambda _: say("Ready: {database} at schema {schema}, objects in {objects}".format(**found)))
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
+@json_option
+def gc(dry_run: bool, as_json: bool) -> None:
+    """Remove what has expired, and objects over a day old that nothing refers to."""
+    from sctop_service.operations.garbage import collect_garbage
+
+    with open_stores() as context:
+        garbage = collect_garbage(context, dry_run=dry_run)
+    total = f"{'Would remove' if dry_run else 'Removed'} {len(garbage.keys)} unused objects, {garbage.size:,} bytes."
+    emit(asdict(garbage), as_json, lambda _: say("\n".join([*garbage.keys, total])))
+
+
+@click.command()
+@_folder_argument
+@json_option
+def backup(folder: Path, as_json: bool) -> None:
+    """Copy users, versions and their datasets to FOLDER, or bring the backup there up to date."""
+    from sctop_service.operations.backup import back_up
+
+    with open_stores() as context, progress_bar() as progress:
+        copied = back_up(context, folder, progress)
+    _report("Backed up", copied, as_json)
+
+
+@click.command()
+@_folder_argument
+@json_option
+def restore(folder: Path, as_json: bool) -> None:
+    """Fill an empty registry, embedded or a team's, from the backup in FOLDER."""
+    from sctop_service.operations import backup
+
+    with open_stores() as context, progress_bar() as progress:
+        copied = backup.restore(context, folder, progress)
+    _report("Restored", copied, as_json)
+
+
+@click.command()
+@json_option
+def mirror(as_json: bool) -> None:
+    """Make MLflow's registered models again from the registry."""
+    from sctop_service.mirror.requests import request_rebuild
+
+    with open_stores() as context:
+        count = request_rebuild(context)
+    told = f"Asked for {count} bases to be mirrored again. `sctop jobs --everyone` shows how it went."
+    emit({"bases": count}, as_json, lambda _: say(told))
+
+
+def _report(verb: str, copied: "Copied", as_json: bool) -> None:
+    emit(asdict(copied), as_json, lambda _: say(f"{verb} {copied.versions} versions and {copied.datasets} datasets."))
+    if copied.damaged:
+        raise BundleError(
+            f"All else was copied, but these objects are missing or damaged: {', '.join(copied.damaged)}. "
+            "Copy them into the object store from an earlier backup."
+        )
+
+
+COMMANDS = [setup, gc, backup, restore, mirror]
