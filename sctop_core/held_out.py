@@ -11,7 +11,7 @@ from sctop_core.calibration import Calibration, Judge
 from sctop_core.fold_bases import Fold, Weighed, fit_folds, score_sample, weigh_sample
 from sctop_core.layer import fit_layer
 from sctop_core.metrics import weighted_figures
-from sctop_core.parallel import Runner
+from sctop_core.parallel import Runner, sharing_blas
 from sctop_core.project import Projection
 from sctop_core.recipe import Recipe
 from sctop_core.rows import Array
@@ -29,6 +29,11 @@ class HeldOut:
 
 
 def hold_out(summed: Summed, recipe: Recipe) -> HeldOut:
+    with sharing_blas(summed.split.folds):
+        return _hold_out(summed, recipe)
+
+
+def _hold_out(summed: Summed, recipe: Recipe) -> HeldOut:
     axes, folds = fit_folds(summed, recipe)
     sample, tested = summed.sample, {index: fold for index, fold in folds.items() if index < summed.split.tested}
     if not axes.method.calibrated:

@@ -1,9 +1,11 @@
 """Runs a pass over the cells on threads, or on any `concurrent.futures` executor, such as Dask's."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self, TypeVar
@@ -15,6 +17,7 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _CLUSTER_SLOTS = 128  # an executor does not tell its size
+_BLAS_LIMIT = threading.Lock()  # the limit is the process's, so two builds at once would restore it wrongly
 
 
 @cache
@@ -36,6 +39,15 @@ def _threads() -> Executor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.cache_clear)  # threads do not survive a fork
+
+
+@contextmanager
+def sharing_blas(tasks: int) -> Iterator[None]:
+    """Divides BLAS's threads among concurrent tasks. Spare ones would spin, and take the cores from ours."""
+    from threadpoolctl import threadpool_limits
+
+    with _BLAS_LIMIT, threadpool_limits(max(1, thread_count() // tasks), "blas"):
+        yield
 
 
 @dataclass(frozen=True)

@@ -55,5 +55,5 @@ class Sample:
     def detection(self) -> Array:
         """The share of the cells that detect each gene."""
         cells, is_cell = np.zeros((1, self.ranked.rows.n_genes)), ~self.is_thinned & (self.fold >= 0)
-        accumulate(cells, self.ranked, (self.ranked.lift > 0).astype(np.float32), np.where(is_cell, 0, -1))
+        accumulate(cells, self.ranked, self.ranked.lift > 0, np.where(is_cell, 0, -1))
         return (cells[0] / is_cell.sum()).astype(np.float32)

@@ -21,8 +21,8 @@ from sctop_core.rows import Array, Rows
 if TYPE_CHECKING:
     from sctop_core.readers.reopening import OpenedFile
 
-_MEMORY_CHUNK = 1_000_000
-_FILE_CHUNK = 2_000_000
+_MEMORY_CHUNK = 500_000  # with its ranks, about what a core's share of the cache holds
+_FILE_CHUNK = 1_000_000
 
 
 class Dataset:

@@ -1,5 +1,6 @@
 """Panels and marker lists as people save them, and the genes of any data file."""
 
+import os
 import re
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _WORD = re.compile(r"""[^\s,;|"'\[\]]+""")
 _HEADINGS = {*ID_COLUMNS, *SYMBOL_COLUMNS, "marker", "markers", "target", "targets", "x"}
 
 
-def read_gene_list(source: str | Path, name: str | None = None) -> GeneList:
+def read_gene_list(source: str | os.PathLike[str], name: str | None = None) -> GeneList:
     """Takes one gene a line, genes between commas, a table with a column or a header of genes, or a data file."""
     path = Path(source).expanduser()
     with reading(name or path.name):
