@@ -26,6 +26,8 @@ class DependentTypesError(RecipeError):
         self.types = types
 
     def __str__(self) -> str:
+        if len(self.types) == 1:
+            return f"The cells of {self.types[0]!r} have one value for all genes in use. Drop that type."
         return (
             f"The types {listed(self.types)} are duplicates or linear combinations of each other, so no score can "
             "tell them apart. Merge them, or drop one."

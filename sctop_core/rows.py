@@ -86,7 +86,8 @@ class Rows:
 
 
 def check_indices(indices: Array, size: int) -> None:
-    if indices.size and not 0 <= indices.min() <= indices.max() < size:
+    unsigned = indices.view(indices.dtype.str.replace("i", "u")) if indices.itemsize >= 4 else indices.astype(np.uint32)
+    if indices.size and unsigned.max() >= size:  # a negative index turns into a huge one
         raise ReadError(
             f"The sparse matrix has indices out of range: they run from {indices.min()} to {indices.max()}, "
             f"but only 0 to {size - 1} exist. It is damaged. Export it again."

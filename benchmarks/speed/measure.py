@@ -26,7 +26,7 @@ def once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def best(work: Callable[[], object], most_runs: int = 7, budget: float = 3) -> float:
+def best(work: Callable[[], object], most_runs: int = 30, budget: float = 3) -> float:
     """The shortest of at least two runs."""
     times = [once(work), once(work)]
     while len(times) < most_runs and sum(times) < budget:

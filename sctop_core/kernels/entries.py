@@ -37,15 +37,17 @@ def _sum_repeats(indptr: Array, indices: Array, values: Array, n_genes: int) -> 
     new_indptr = np.zeros(len(indptr), np.int64)
     new_indices = np.empty(len(indices), np.int32)
     new_values = np.empty(len(values), values.dtype)
-    stored_at = np.full(n_genes, -1, np.int64)
-    size = 0
+    ends_at = np.zeros(n_genes, np.uint32)  # just past each gene's last entry; unsigned, to spare the sign checks
+    size, one = np.uint64(0), np.uint64(1)
     for row in range(len(indptr) - 1):
-        for k in range(indptr[row], indptr[row + 1]):
+        row_start = size
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             gene = indices[k]
-            if stored_at[gene] >= new_indptr[row]:
-                new_values[stored_at[gene]] += values[k]
+            if ends_at[gene] > row_start:
+                new_values[ends_at[gene] - one] += values[k]
             else:
-                stored_at[gene], new_indices[size], new_values[size] = size, gene, values[k]
-                size += 1
+                new_indices[size], new_values[size] = gene, values[k]
+                size += one
+                ends_at[gene] = size
         new_indptr[row + 1] = size
     return new_indptr, new_indices[:size], new_values[:size]

@@ -53,7 +53,7 @@ def test_stored_zeros_order_and_repeats_change_nothing(seed, repeats):
     np.testing.assert_array_equal((untidy.data, untidy.indices), before)
 
 
-@given(matrices(), st.sampled_from([1, 15, 16, 17, 50]))
+@given(matrices(), st.sampled_from([1, 16, 17, 50, 101, 128, 129, 300]))
 def test_the_product_equals_the_dense_one(matrix, width):
     rng = np.random.default_rng(width)
     genes = rng.permutation(matrix.shape[1])[: 1 + matrix.shape[1] // 2]
