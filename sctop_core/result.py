@@ -103,7 +103,7 @@ class Result:
             group = (self.about["by"], str(group))
         return self._source().explain(cell=cell, group=group, type=type, versus=versus, top=top)
 
-    def plot(self, *types: str, color: str | pd.Series = "label") -> Any:
+    def plot(self, *types: str, color: str | pd.Series | None = None) -> Any:
         """The rows on two or three types' axes, coloured by a column of the calls or the query, or by a gene."""
         from sctop_core import figures
 
@@ -113,7 +113,7 @@ class Result:
         if len(types) not in (2, 3) or len(set(types)) < len(types):
             raise InputError("Name two or three different types for the axes.")
         require_known(types, list(self.scores.columns), "type")
-        colors = self.values_of(color) if isinstance(color, str) else color
+        colors = color if isinstance(color, pd.Series) else self.values_of(color or "label")
         return figures.coordinates(self.scores[list(types)], colors, self.about["controls"], caption=self._caption)
 
     def plot_top(self, name: str | int) -> Any:

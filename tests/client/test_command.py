@@ -90,7 +90,9 @@ def test_explaining(sctop, where):
 @pytest.mark.parametrize(
     "arguments",
     [
+        "",
         "--kind f1",
+        "query.h5ad",
         "query.h5ad --type alpha --type beta --color INS",
         "query.h5ad --group cell_type=beta",
         "query.h5ad --row 0 --kind contributions --type beta --versus alpha",
@@ -99,6 +101,12 @@ def test_explaining(sctop, where):
 def test_plots_name_the_version(sctop, tmp_path, arguments):
     sctop(f"plot pancreas {arguments} -o figure.html")
     assert "pancreas@1" in (tmp_path / "figure.html").read_text()
+
+
+def test_metadata_is_edited_without_a_new_version(sctop):
+    built = sctop("build edited atlas.h5ad --label cell_type --tissue gut --json")
+    assert sctop("edit edited --tissue pancreas --json")["tissue"] == "pancreas"
+    assert sctop("show edited@latest --json")["digest"] == built["digest"]
 
 
 def test_a_basis_goes_from_a_file_to_prod(sctop):
