@@ -34,7 +34,7 @@ def features(folder: Path) -> None:
             Registry(server.url, server.token) as registry,
             server.client() as client,
         ):
-            registry.build("cells", file, label=LABEL, publish=True)
+            registry.build("cells", make_cells(2_000, seed=1), label=LABEL, publish=True)
             registry.derive("cells@1", reason="something to compare with", drop=["type 0"])
             sctop = partial(run, SCTOP, SCTOP_URL=server.url, SCTOP_TOKEN=server.token)
             interfaces = [
