@@ -1,12 +1,12 @@
 """What a curator should look at in a new basis. Where an edit would act on a finding, the finding carries it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from sctop_core.metrics import Metrics
+from sctop_core.readers.labels import case_variants
 from sctop_core.rows import Array
 from sctop_core.suggest import listed
 
@@ -36,13 +36,9 @@ def _advice(kind: str, types: list[str], message: str, merge: bool) -> Advice:
 
 
 def _same_but_for_case(names: list[str]) -> Iterator[Advice]:
-    spellings = defaultdict(list)
-    for name in names:
-        spellings[name.casefold()].append(name)
-    for same in spellings.values():
-        if len(same) > 1:
-            found = _advice("case", same, f"{listed(same)} differ only in letter case.", merge=True)
-            yield found | {"edit": {"merge": {same[0]: same}}}
+    for same in case_variants(names):
+        found = _advice("case", same, f"{listed(same)} differ only in letter case.", merge=True)
+        yield found | {"edit": {"merge": {same[0]: same}}}
 
 
 def _better_method(gain: float) -> Iterator[Advice]:

@@ -39,12 +39,6 @@ class Result:
     source: Source | None = None
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame, about: About) -> Self:
-        is_score = table.columns.str.startswith(_SCORE)
-        scores = table.loc[:, is_score].rename(columns=lambda name: name.removeprefix(_SCORE))
-        return cls(scores, table.loc[:, ~is_score], about)
-
-    @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         scores, calls = pd.concat([part.scores for part in parts]), pd.concat([part.calls for part in parts])
         return cls(scores, calls, combined([part.about for part in parts]), parts[0].source)
