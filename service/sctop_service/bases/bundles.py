@@ -54,8 +54,13 @@ def _footprint(basis: "Basis") -> int:
     return min(len(basis.gene_list) * (32 * len(basis.types) + 400), _CACHE_BYTES)
 
 
+def _stored_copy(context: Context, version: Pinned) -> tuple[str, Pinned]:
+    """Two registries in one process can hold the same version, and one's copy must not vouch for the other's."""
+    return context.objects.url("bundles"), version
+
+
 # The condition has requests that arrive together wait for one load.
-@cached(LRUCache(_CACHE_BYTES, _footprint), key=lambda context, version: version, condition=Condition())
+@cached(LRUCache(_CACHE_BYTES, _footprint), key=_stored_copy, condition=Condition())
 def load_basis(context: Context, version: Pinned) -> "Basis":
     from sctop_core.basis import Basis
 

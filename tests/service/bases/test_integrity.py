@@ -7,6 +7,8 @@ from sctop_core import building
 from sctop_core.errors import BundleError
 from sctop_service.bases.bundles import bundle_key, load_basis
 from sctop_service.bases.references import resolve
+from sctop_service.context import open_context
+from sctop_service.settings import Settings
 from tests.service.bases.curator import answer, atlas
 
 
@@ -36,6 +38,14 @@ def test_one_flipped_byte_in_any_stored_file_is_caught(api, curator, tmp_path):
     objects.delete(key)
     with pytest.raises(BundleError, match=file):
         curator.post("blood@1", "verify")
+
+
+def test_a_version_loaded_from_one_registry_is_not_served_for_another(api, curator, tmp_path):
+    curator.build()
+    version = resolve(api.context, api.actor("curator"), "blood@1")
+    load_basis(api.context, version)
+    with open_context(Settings.embedded(tmp_path / "other")) as other, pytest.raises(BundleError, match="blood@1"):
+        load_basis(other, version)
 
 
 def test_a_rebuild_that_gives_other_arrays_fails(curator, monkeypatch):
