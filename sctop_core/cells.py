@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sctop_core.depth import Depth, thin_deep_samples
+from sctop_core.kernels.entries import GeneMap
 from sctop_core.kernels.rank import Ranked, rank
-from sctop_core.kernels.remap import map_genes
 from sctop_core.readers import Dataset
 from sctop_core.rows import Array, Rows
 
@@ -24,10 +24,8 @@ class Cells:
         return self.data.shape[1] if self.genes is None else len(self.genes)
 
     def rows(self, start: int, stop: int) -> Rows:
-        rows = self.data.rows(start, stop, map_genes)
-        if self.genes is None:
-            return rows
-        return map_genes(rows, places_of(self.genes, rows.n_genes), self.n_genes)
+        rows = self.data.rows(start, stop)
+        return rows if self.genes is None else GeneMap(places_of(self.genes, rows.n_genes), self.n_genes)(rows)
 
     def rank(self, rows: Rows) -> Ranked:
         ranked = rank(rows)

@@ -20,6 +20,7 @@ class Rows:
     indices: Array  # int32
     values: Array  # float32 or float64
     n_genes: int
+    is_checked: bool = False  # the kernels have found every index in range, and no gene twice in a cell
 
     @classmethod
     def of(cls, indptr: Array, indices: Array, values: Array, n_genes: int) -> Self:
@@ -69,13 +70,6 @@ class Rows:
         spans = [slice(0), *map(slice, starts.tolist(), stops.tolist())]  # far quicker than an index for each entry
         indices, values = (np.concatenate([part[span] for span in spans]) for part in (self.indices, self.values))
         return type(self)(np.concatenate([[0], np.cumsum(stops - starts)]), indices, values, self.n_genes)
-
-    def map_genes(self, targets: Array, n_genes: int) -> Self:
-        """Moves gene `g` to column `targets[g]`, or drops it where that is -1. Entries that meet count as a sum."""
-        check_indices(self.indices, self.n_genes)
-        moved = targets.astype(np.int32, copy=False)[self.indices]
-        kept = np.flatnonzero(moved >= 0)
-        return type(self)(np.searchsorted(kept, self.indptr), moved[kept], self.values[kept], n_genes)
 
     def to_csr(self) -> Any:
         """A SciPy matrix that shares this block's memory."""

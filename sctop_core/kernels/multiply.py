@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from sctop_core.kernels import frozen, kernel
 from sctop_core.kernels.rank import Ranked
@@ -16,6 +16,10 @@ from sctop_core.rows import Array
 _WIDTH = 16  # float32 values in a cache line
 _LINE_BYTES = 4 * _WIDTH
 _MOST_LINES = 8  # whose running sums fit in registers
+_SUMS_IN_FLIGHT = 4  # so that no addition waits for the one before
+# Few genes are detected often, so a core's own cache holds those of a slab this large. A larger one goes in stretches.
+_CACHED_BYTES = 2**22
+_STRETCH_BYTES = 3 * 2**19
 
 
 @dataclass(frozen=True)
@@ -43,95 +47,67 @@ class GeneTable:
         if ranked.rows.n_genes != self.slabs.shape[1]:
             raise ValueError("the table was made for another gene list")
         n_slabs, _, width = self.slabs.shape
-        products = np.empty((len(cells), n_slabs * width), np.float32)
+        products = np.zeros((len(cells), n_slabs, width), np.float32)
         indptr, indices = frozen(ranked.rows.indptr), frozen(ranked.rows.indices, np.uint32)
-        multiply = _multiply_narrow if width == _WIDTH else _multiply_wide
-        multiply(indptr, indices, frozen(weights), frozen(cells), frozen(self.slabs), products)
-        return products[:, : len(self.column_sums)]
-
-
-# Numba will not keep a 16-wide running sum in registers by itself, so it is given LLVM's portable vector type. These
-# stay in this file because Numba's cache watches only the file of the function that it compiled.
-_VECTOR = ir.VectorType(ir.FloatType(), _WIDTH)
-
-
-class _Line(types.Type):  # type: ignore[misc]
-    pass
-
-
-_line = _Line("sctop_line")
-register_model(_Line)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-
-
-def _line_pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _zero(typing: Any) -> Any:
-    return _line(), lambda *_: ir.Constant(_VECTOR, None)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_line(typing: Any, total: Any, weight: Any, array: Any, index: Any) -> Any:
-    """`total + weight * (line number index of array)`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        line = builder.load(_line_pointer(context, builder, array, *arguments[2:]), align=4)
-        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[1], ir.IntType(32)(0))
-        weights = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), _WIDTH), None))
-        multiply_add = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        function = get_or_insert_function(builder.module, multiply_add, f"llvm.fmuladd.v{_WIDTH}f32")
-        return builder.call(function, [weights, line, arguments[0]])
-
-    return _line(_line, types.float32, array, types.uint64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _store_sum(typing: Any, array: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        total = builder.fadd(builder.fadd(*arguments[2:4]), builder.fadd(*arguments[4:]))
-        builder.store(total, _line_pointer(context, builder, array, *arguments[:2]), align=4)
-
-    return types.void(array, types.uint64, _line, _line, _line, _line), generate
+        stretches = size // _STRETCH_BYTES if (size := self.slabs[0].nbytes) > _CACHED_BYTES else 1
+        _multiply(indptr, indices, frozen(weights), frozen(cells), frozen(self.slabs), stretches, products)
+        return products.reshape(len(cells), n_slabs * width)[:, : len(self.column_sums)]
 
 
 @kernel
-def _multiply_narrow(
-    indptr: Array, indices: Array, weights: Array, cells: Array, slabs: Array, products: Array
+def _multiply(
+    indptr: Array, indices: Array, weights: Array, cells: Array, slabs: Array, stretches: int, products: Array
 ) -> None:
-    for place, cell in enumerate(cells):
-        genes, weight = indices[indptr[cell] : indptr[cell + 1]], weights[indptr[cell] : indptr[cell + 1]]
-        a = b = c = d = _zero()  # four sums, so that no step waits for the one before
-        fours = len(genes) // 4
-        for step in range(fours):
-            k = 4 * step
-            a = _add_line(a, weight[k], slabs, genes[k])
-            b = _add_line(b, weight[k + 1], slabs, genes[k + 1])
-            c = _add_line(c, weight[k + 2], slabs, genes[k + 2])
-            d = _add_line(d, weight[k + 3], slabs, genes[k + 3])
-        for k in range(4 * fours, len(genes)):
-            a = _add_line(a, weight[k], slabs, genes[k])
-        _store_sum(products, place, a, b, c, d)
+    """The same stretch of each cell's entries has about the same genes, whose rows thus stay in the cache."""
+    for index in range(len(slabs)):
+        for stretch in range(stretches):
+            for place, cell in enumerate(cells):
+                start, size = indptr[cell], indptr[cell + 1] - indptr[cell]
+                first, stop = start + size * stretch // stretches, start + size * (stretch + 1) // stretches
+                _add_rows(products[place, index], slabs[index], indices[first:stop], weights[first:stop])
 
 
-@kernel
-def _multiply_wide(indptr: Array, indices: Array, weights: Array, cells: Array, slabs: Array, products: Array) -> None:
-    """Always takes eight lines of a gene. With fewer, the last is taken again, which costs less than a branch."""
-    lines, zero = slabs.shape[2] // _WIDTH, _zero()
-    last = lines - 1
-    for index in range(len(slabs)):  # outermost, so that one slab stays in the cache for all the cells
-        slab = slabs[index]
-        for place, cell in enumerate(cells):
-            genes, weight = indices[indptr[cell] : indptr[cell + 1]], weights[indptr[cell] : indptr[cell + 1]]
-            a = b = c = d = e = f = g = h = zero
-            for k in range(len(genes)):
-                first, w = genes[k] * lines, weight[k]
-                a, b = _add_line(a, w, slab, first), _add_line(b, w, slab, first + min(1, last))
-                c, d = _add_line(c, w, slab, first + min(2, last)), _add_line(d, w, slab, first + min(3, last))
-                e, f = _add_line(e, w, slab, first + min(4, last)), _add_line(f, w, slab, first + min(5, last))
-                g, h = _add_line(g, w, slab, first + min(6, last)), _add_line(h, w, slab, first + last)
-            for line in range(lines):
-                total = (a, b, c, d, e, f, g, h)[line]
-                _store_sum(products, (place * len(slabs) + index) * lines + line, total, zero, zero, zero)
+# Numba will not keep a wide running sum in registers by itself, so that loop is written in LLVM's portable vectors. It
+# stays in this file because Numba's cache watches only the file of the function that it compiled.
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_rows(typing: Any, total: Any, slab: Any, genes: Any, weights: Any) -> Any:
+    """`total += weights @ slab[genes]`, with a loop for each width that a slab can have."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pairs = zip(signature.args, arguments, strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+        width, count = arrays[0].nitems, arrays[-1].nitems
+        for lines in range(1, _MOST_LINES + 1):
+            with builder.if_then(builder.icmp_unsigned("==", width, width.type(lines * _WIDTH))):
+                _write_loop(builder, lines, count, *(array.data for array in arrays))
+
+    return types.void(total, slab, genes, weights), generate
+
+
+def _write_loop(builder: Any, lines: int, count: Any, total: Any, slab: Any, genes: Any, weights: Any) -> None:
+    vector, lane, number = ir.VectorType(ir.FloatType(), _WIDTH), ir.IntType(32), count.type
+    signature = ir.FunctionType(vector, [vector] * 3)
+    multiply_add = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{_WIDTH}f32")
+
+    def lines_of(array: Any, row: Any) -> list[Any]:
+        first = builder.gep(builder.bitcast(array, vector.as_pointer()), [builder.mul(row, number(lines))])
+        return [builder.gep(first, [number(line)]) for line in range(lines)]
+
+    def add_entry(entry: Any, running: list[Any]) -> None:
+        gene, weight = (builder.load(builder.gep(array, [entry])) for array in (genes, weights))
+        first = builder.insert_element(vector(None), weight, lane(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(lane, _WIDTH)(None))
+        for line, held in zip(lines_of(slab, builder.zext(gene, number)), running, strict=True):
+            builder.store(builder.call(multiply_add, [spread, builder.load(line, align=4), builder.load(held)]), held)
+
+    turns = -(-_SUMS_IN_FLIGHT // lines)
+    sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in range(lines)] for _ in range(turns)]
+    rounds = builder.udiv(count, number(turns))
+    with cgutils.for_range(builder, rounds) as loop:
+        for turn, running in enumerate(sums):
+            add_entry(builder.add(builder.mul(loop.index, number(turns)), number(turn)), running)
+    with cgutils.for_range(builder, count, start=builder.mul(rounds, number(turns))) as loop:
+        add_entry(loop.index, sums[0])
+    for running in sums:
+        for line, held in zip(lines_of(total, number(0)), running, strict=True):
+            builder.store(builder.fadd(builder.load(line, align=4), builder.load(held)), line, align=4)

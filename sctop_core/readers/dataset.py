@@ -1,11 +1,10 @@
 """Cells, their genes and their annotations, with the values read a block of rows at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from sctop_core.errors import InputError, ReadError
@@ -15,10 +14,10 @@ from sctop_core.readers.features import Features
 from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
 from sctop_core.readers.matrices import Matrix
 from sctop_core.readers.scales import Scale
-from sctop_core.readers.summing import sum_repeats
-from sctop_core.rows import Array, Rows
+from sctop_core.rows import Rows
 
 if TYPE_CHECKING:
+    from sctop_core.kernels.entries import GeneMap
     from sctop_core.readers.reopening import OpenedFile
 
 _MEMORY_CHUNK = 500_000  # with its ranks, about what a core's share of the cache holds
@@ -36,7 +35,8 @@ class Dataset:
         self.scale = scale
         self.file: OpenedFile | None = None
         self.scratch: object = None  # keeps unpacked files in place
-        self._matrix, self._features, self._cells = matrix, features, cells
+        self.features = features
+        self._matrix, self._cells = matrix, cells
 
     @cached_property
     def cells(self) -> pd.Index:
@@ -92,20 +92,25 @@ class Dataset:
         with self._reading():
             return self._matrix.chunks(entries or (_FILE_CHUNK if self.file else _MEMORY_CHUNK))
 
-    def rows(self, start: int, stop: int, map_genes: Callable[[Rows, Array, int], Rows] = Rows.map_genes) -> Rows:
-        """Safe to call from several threads. Rows of one gene may come as repeated entries, which count as a sum.
+    def rows(self, start: int, stop: int) -> Rows:
+        """With a column for each of `genes`. Safe to call from several threads."""
+        rows = self.stored_rows(start, stop)
+        if rows.n_genes == len(self.gene_list):
+            return rows
+        with reading(self.origin["name"]):
+            return self._gene_map(rows)
 
-        A caller that has the compiled kernels can pass their `map_genes`.
-        """
+    def stored_rows(self, start: int, stop: int) -> Rows:
+        """With a column for each of the file's features. Unlike `rows`, this never needs the compiled kernels."""
         with self._reading():
-            rows = self._matrix.rows(start, stop)
-            if len(self.gene_list) == rows.n_genes:
-                return rows
-            rows = map_genes(rows, self._features.targets, len(self.gene_list))
-        if self._features.summed and self.scale.kind != "counts":
-            targets = self._features.targets
-            return sum_repeats(rows, np.bincount(targets[targets >= 0]) > 1, self.scale)
-        return rows
+            return self._matrix.rows(start, stop)
+
+    @cached_property
+    def _gene_map(self) -> "GeneMap":
+        from sctop_core.kernels.entries import GeneMap
+
+        exact = self.scale.kind == "counts"
+        return GeneMap.of(self.features.targets, len(self.gene_list), self.scale.base, exact=exact)
 
     def linear(self, rows: Rows) -> Rows:
         """With any log taken back, so that values can be summed."""

@@ -61,10 +61,6 @@ class Features:
     targets: Array
     dropped: dict[str, int]
 
-    @classmethod
-    def of(cls, genes: GeneList) -> "Features":
-        return cls(genes, np.arange(len(genes), dtype=np.int32), {})
-
     @property
     def summed(self) -> int:
         return len(self.targets) - sum(self.dropped.values()) - len(self.genes)

@@ -1,26 +1,23 @@
 """From whatever a user has to a `Dataset`."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sctop_core.errors import InputError
-from sctop_core.genes.gene_list import GeneList
 from sctop_core.readers.annotations import join_annotations
-from sctop_core.readers.contents import Contents, Layer, Table
+from sctop_core.readers.contents import Contents
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
-from sctop_core.readers.features import Features, read_features
+from sctop_core.readers.features import read_features
 from sctop_core.readers.files import checked_head, read_file
 from sctop_core.readers.layers import choose_layer
-from sctop_core.readers.matrices import Csr, Deferred
+from sctop_core.readers.matrices import Deferred
 from sctop_core.readers.memory import read_anndata, read_frame
 from sctop_core.readers.reopening import LocalCopy, OpenedFile, file_stamp
 from sctop_core.readers.scales import Scale
-from sctop_core.rows import Rows
 from sctop_core.wire import MAGIC
 
 
@@ -50,19 +47,6 @@ def read(
         original = source.original if isinstance(source, LocalCopy) else None
         data.file = OpenedFile(path, file_stamp(path), original, name, layer, genome, orientation)
     return annotated(data, annotations)
-
-
-def from_rows(
-    rows: Rows, genes: GeneList | Sequence[str], cells: Sequence[str], columns: pd.DataFrame | None = None
-) -> Dataset:
-    """Wraps values that are already in memory. A `GeneList` is taken as it is; names are cleaned like a file's."""
-    name = "the rows"
-    with reading(name):
-        features = Features.of(genes) if isinstance(genes, GeneList) else read_features(Table.of(genes))
-        matrix = Csr.of(rows)
-        scale = choose_layer({"X": Layer(matrix, Table.of(genes))}, None)[1]
-        origin = _origin(name, "rows", "X", scale, features, [])
-        return Dataset(matrix, scale, features, Table.of(cells, columns), origin)
 
 
 def annotated(data: Dataset, annotations: Any) -> Dataset:
@@ -107,25 +91,13 @@ def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | N
     notes = list(contents.notes)
     if layer is None and chosen != "X":
         notes.append(f"Used the matrix {chosen!r} ({scale.kind}). Choose another with --layer.")
-    origin = _origin(name, contents.format, chosen, scale, features, notes)
-    data = Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
-    data.scratch = contents.scratch
-    return data
-
-
-def _origin(
-    name: str, format_name: str, matrix: str, scale: Scale, features: Features, notes: list[str]
-) -> dict[str, Any]:
     if features.dropped:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in features.dropped.items())
         notes.append(f"Left out {counts} features before ranking.")
     if features.summed:
         notes.append(f"Added {features.summed:,} repeated rows to the first row of the same gene.")
-    return {
-        "name": name,
-        "format": format_name,
-        "matrix": matrix,
-        "kind": scale.kind,
-        "dropped": dict(features.dropped),
-        "notes": notes,
-    }
+    origin: dict[str, Any] = {"name": name, "format": contents.format, "matrix": chosen, "kind": scale.kind}
+    origin |= {"dropped": dict(features.dropped), "notes": notes}
+    data = Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
+    data.scratch = contents.scratch
+    return data

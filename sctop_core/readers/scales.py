@@ -33,9 +33,6 @@ class Scale:
     def to_linear(self, values: Array) -> Array:
         return values if self.base is None else np.expm1(values.astype(np.float64) * math.log(self.base))
 
-    def from_linear(self, values: Array) -> Array:
-        return values if self.base is None else np.log1p(values) / math.log(self.base)
-
     def linear_rows(self, rows: Rows) -> Rows:
         return replace(rows, values=self.to_linear(rows.values))
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.genes import GeneList
-from sctop_core.limits import MAX_CELLS, check_limit
+from sctop_core.limits import MAX_CELLS, MAX_FEATURES, check_limit
 from sctop_core.readers import Dataset
 from sctop_core.readers.contents import Contents, Layer, Table
 from sctop_core.readers.failures import reading
@@ -38,10 +38,12 @@ from sctop_core.wire.frames import (
 
 
 def encode_head(data: Dataset, cells: slice, columns: Sequence[str], options: Json) -> list[bytes]:
-    """Introduces the `cells` of `data`, whose blocks must follow."""
+    """Introduces the `cells` of `data`, whose stored rows must follow in blocks."""
     table = pd.DataFrame({name: data.column(name).array[cells] for name in columns})
     described, arrays = encode_table(table)
     names = {"genes": _encode_genes(data.gene_list), "cells": json_array(data.cells[cells].tolist())}
+    if len(data.features.targets) > len(data.gene_list):
+        names["targets"] = data.features.targets
     header = {"options": options, "origin": data.origin, "scale": asdict(data.scale), "columns": described}
     return encode_frame(header, names | arrays)
 
@@ -63,7 +65,7 @@ def write_query(data: Dataset, columns: Sequence[str], path: Path) -> None:
     with path.open("wb") as file:
         file.writelines(encode_head(data, slice(None), columns, {}))
         for start, stop in data.chunks():
-            file.writelines(encode_block(data.rows(start, stop)))
+            file.writelines(encode_block(data.stored_rows(start, stop)))
 
 
 def query_options(source: Source) -> Any:
@@ -77,12 +79,16 @@ def read_query(source: Source, max_cells: int = MAX_CELLS) -> Dataset:
         frames = read_frames(source)
         head = next(frames)
         genes = _decode_genes(head.arrays["genes"].read().tobytes())
-        matrix = _join_blocks(frames, len(genes), max_cells)
+        targets = _decode_targets(head, len(genes))
+        matrix = _join_blocks(frames, len(targets), max_cells)
         names = parse_json(head.arrays["cells"].read().tobytes()) if "cells" in head.arrays else None
         index = _name_cells(names, matrix.shape[0])
         cells = Table.of(index, decode_table(head, index))
         if isinstance(genes, GeneList):
-            return Dataset(matrix, _decode_scale(head.header), Features.of(genes), cells, _decode_origin(head.header))
+            origin = _decode_origin(head.header)
+            return Dataset(
+                matrix, _decode_scale(head.header), Features(genes, targets, origin["dropped"]), cells, origin
+            )
         return _as_dataset(matrix, genes, cells)
 
 
@@ -165,6 +171,17 @@ def _encode_genes(genes: GeneList) -> Array:
 def _decode_genes(text: bytes) -> GeneList | tuple[str, ...]:
     genes = parse_json(text)
     return GeneList.from_json(genes) if isinstance(genes, dict) else tuple(map(str, genes))
+
+
+def _decode_targets(head: Frame, n_genes: int) -> Array:
+    """The gene of each column of the blocks, or -1."""
+    in_order = np.arange(n_genes, dtype=np.int32)
+    if "targets" not in head.arrays:
+        return in_order
+    targets = head.arrays["targets"].read().astype(np.int32, casting="safe")
+    if not n_genes < len(targets) <= MAX_FEATURES or not np.array_equal(np.unique(targets[targets != -1]), in_order):
+        raise ValueError("the targets do not fit the genes")
+    return targets
 
 
 def _name_cells(names: Sequence[str] | None, n_cells: int) -> pd.Index:

@@ -22,7 +22,7 @@ def cells(values, **columns):
 
 
 def encoded(data, entries=10**6):
-    blocks = [piece for start, stop in data.chunks(entries) for piece in encode_block(data.rows(start, stop))]
+    blocks = [piece for start, stop in data.chunks(entries) for piece in encode_block(data.stored_rows(start, stop))]
     return b"".join([*encode_head(data, slice(None), data.columns, {}), *blocks])
 
 
@@ -74,6 +74,19 @@ def test_a_saved_query_reads_as_its_source_did(tmp_path):
     for name in sent.columns:
         assert arrived.labels(name).equals(sent.labels(name))
     np.testing.assert_array_equal(dense(pickle.loads(pickle.dumps(arrived))), dense(sent))
+
+
+def test_repeated_and_dropped_features_are_resolved_on_arrival():
+    logs = np.log1p(np.array([[1, 5, 2, 3, 1], [0, 9, 4, 1, 2]]) * 1.7)
+    sent = read(pd.DataFrame(logs, ["x", "y"], ["INS", "ADT_CD3", "INS-1", "GCG", "SST"]))
+    arrived = read_query(encoded(sent))
+
+    assert list(arrived.genes) == ["INS", "GCG", "SST"]
+    np.testing.assert_allclose(dense(arrived), np.log1p(np.array([[3, 3, 1], [4, 1, 2]]) * 1.7))
+    targets = sent.features.targets.tobytes()
+    for wrong in ([0, -1, 0, 1, 3], [0, -2, 0, 1, 2], [0, -1, 0, 1, 1]):
+        with pytest.raises(ReadError, match="targets"):
+            read_query(encoded(sent).replace(targets, np.array(wrong, np.int32).tobytes()))
 
 
 @given(st.data())

@@ -6,10 +6,10 @@ from scipy import sparse
 
 from sctop_core.errors import ReadError
 from sctop_core.kernels.draw import DRAWS, draw
+from sctop_core.kernels.entries import GeneMap
 from sctop_core.kernels.multiply import GeneTable
 from sctop_core.kernels.pick import times_picked_row
 from sctop_core.kernels.rank import rank
-from sctop_core.kernels.remap import map_genes
 from sctop_core.kernels.thin import thin
 from sctop_core.rows import Rows
 from tests.core.naive import z_scores
@@ -103,9 +103,28 @@ def test_picked_rows_equal_the_dense_product(matrix, seed):
 
 
 @given(matrices(), st.integers(0, 2**32))
-def test_compiled_gene_mapping_equals_numpys(matrix, seed):
-    rows, targets = Rows.from_dense(matrix), np.random.default_rng(seed).integers(-1, 3, matrix.shape[1])
-    np.testing.assert_equal(vars(map_genes(rows, targets, 3)), vars(rows.map_genes(targets, 3)))
+def test_mapped_genes_are_the_sums_of_their_columns(matrix, seed):
+    targets = np.random.default_rng(seed).integers(-1, 30, matrix.shape[1])
+    mapped = GeneMap.of(targets, 30)(Rows.from_dense(matrix)).to_csr()
+    np.testing.assert_allclose(mapped.toarray(), matrix.astype(float) @ (targets[:, None] == np.arange(30)), rtol=1e-5)
+    assert mapped.nnz == np.count_nonzero(mapped.toarray())
+
+
+@given(st.integers(0, 2**32), st.sampled_from([None, 2, np.e, 10]))
+def test_normalised_values_that_meet_rank_as_their_counts_would(seed, base):
+    rng = np.random.default_rng(seed)
+    counts, targets = rng.poisson(1.5, (5, 400)), np.append(np.arange(370), rng.integers(-1, 20, 30))
+    counts[:, 100:140] = np.arange(40)  # every sum has another gene to tie with
+    values = counts * rng.uniform(0.1, 9, (5, 1))
+    values = (np.log1p(values) / np.log(base) if base else values).astype(np.float32)
+    mapped = GeneMap.of(targets, 370, base, exact=False)(Rows.from_dense(values))
+    np.testing.assert_allclose(rank(mapped).dense(), z_scores(counts @ (targets[:, None] == np.arange(370))), atol=1e-6)
+
+
+@pytest.mark.parametrize("pair", [(-1, 2), (2, -1), (np.nan, 1), (1, np.inf)])
+def test_a_sum_hides_no_value_without_a_rank(pair):
+    with pytest.raises(ReadError, match=r"negative|NaN|infinite"):
+        rank(GeneMap.of(np.array([0, 0, 1]), 2, exact=False)(Rows.from_dense(np.array([[*pair, 1.0]]))))
 
 
 def test_thinning_is_binomial_and_the_same_for_normalised_values():

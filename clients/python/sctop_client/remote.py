@@ -139,7 +139,7 @@ class RemoteQuery:
     ) -> Any:
         pieces = encode_head(self.data, slice(blocks[0][0], blocks[-1][1]), [], jsonable(options))
         for start, stop in blocks:
-            pieces += encode_block(self.data.rows(start, stop))
+            pieces += encode_block(self.data.stored_rows(start, stop))
         size = sum(map(len, pieces))
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE, "Content-Length": str(size)}
         return self._connection.exchange("POST", path, parse, content=lambda: pieces, headers=headers)
