@@ -133,7 +133,8 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
             accumulate(sums.profiles.reshape(n_codes, -1), ranked, shares, codes)
     sums.z += floors.reshape(plan.folds, plan.groups, 1)
     sums.squares += square_floors[:, None]
-    return Gathered(sums, np.concatenate(detected), np.concatenate(total), sampled)
+    # Left as small pieces among the freed chunks, the sample would keep hundreds of megabytes from being given back.
+    return Gathered(sums, np.concatenate(detected), np.concatenate(total), [Rows.concat(sampled)] if sampled else [])
 
 
 def _library_normalised(rows: Rows) -> Array:

@@ -1,9 +1,10 @@
-"""Opens HDF5 files so that they cannot reach other files, and reads their gzip chunks fast."""
+"""Opens HDF5 files so that they cannot reach other files, and reads their arrays fast."""
 
 import math
 import threading
-from functools import partial
-from itertools import product
+from bisect import bisect_left
+from functools import cached_property, partial
+from itertools import pairwise, product
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +17,7 @@ from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
 from sctop_core.rows import Array
 
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+_PLAIN_READ = 50_000  # elements; fewer are not worth listing the chunks for
 _OPENING = threading.Lock()
 _stamps: dict[tuple[int, int], tuple[int, int]] = {}
 
@@ -66,15 +68,19 @@ class Hdf5Array:
             raise ReadError(f"{dataset.name} is compressed by HDF5 plugin {missing[0]}. Save it with gzip or lzf.")
         self._dataset = dataset
         self._is_shuffled = filters == [_SHUFFLE, _GZIP]
-        self._is_direct = self.dtype.kind in "iuf" and (self._is_shuffled or filters == [_GZIP])
-        self._path = dataset.file.filename
-        self._offset = None if dataset.file.driver == "fileobj" else dataset.id.get_offset()  # None unless contiguous
+        is_numbers = self.dtype.kind in "iuf" and dataset.id.get_type() == h5py.h5t.py_create(self.dtype)
+        self._is_gzipped = is_numbers and (self._is_shuffled or filters == [_GZIP])
+        file = dataset.file
+        self._path = file.filename
+        on_disk = file.driver != "fileobj" and not file.userblock_size
+        self._is_plain = is_numbers and on_disk and not filters and len(self.shape) == 1
 
     def __getitem__(self, where: Any) -> Any:
-        if self._offset and isinstance(where, slice) and len(self.shape) == 1 and self.dtype.kind in "iuf":
+        if self._is_plain and isinstance(where, slice):
             start, stop, _ = where.indices(self.shape[0])
-            return np.fromfile(self._path, self.dtype, stop - start, offset=self._offset + start * self.dtype.itemsize)
-        if not self._is_direct or not self.chunks or where == ():
+            if stop - start >= _PLAIN_READ and self._extents:
+                return self._read_plain(start, stop, self._extents)
+        if not self._is_gzipped or not self.chunks or where == ():
             return self._dataset[where]
         slices = where if isinstance(where, tuple) else (where,)
         spans = [part.indices(size)[:2] for part, size in zip(slices, self.shape, strict=True)]
@@ -83,6 +89,30 @@ class Hdf5Array:
         for overlap in product(*axes):
             corner, in_chunk, in_result = zip(*overlap, strict=True)
             result[in_result] = self._chunk(corner, self.chunks)[in_chunk]
+        return result
+
+    @cached_property
+    def _extents(self) -> list[tuple[int, int]] | None:
+        """The first element and the place in the file of each unbroken run of a vector. None if some is unwritten."""
+        if not self.chunks:
+            return (offset := self._dataset.id.get_offset()) and [(0, offset)]
+        chunks: list[tuple[int, int]] = []
+        self._dataset.id.chunk_iter(lambda chunk: chunks.append((chunk.chunk_offset[0], chunk.byte_offset)))
+        chunks.sort()
+        firsts = range(0, self.shape[0], self.chunks[0])
+        if len(chunks) != len(firsts) or [first for first, _ in chunks] != list(firsts):
+            return None
+        return chunks[:1] + [this for last, this in pairwise(chunks) if this[1] != last[1] + self._chunk_bytes]
+
+    def _read_plain(self, start: int, stop: int, extents: list[tuple[int, int]]) -> Array:
+        result = np.empty(stop - start, self.dtype)
+        wanted = extents[bisect_left(extents, (start + 1,)) - 1 : bisect_left(extents, (stop,))]
+        with Path(self._path).open("rb") as file:
+            for (first, offset), (end, _) in pairwise([*wanted, (stop, 0)]):
+                part = result[max(first - start, 0) : end - start]
+                file.seek(offset + max(start - first, 0) * self.dtype.itemsize)
+                if file.readinto(part.data) != part.nbytes:
+                    raise EOFError("an array ends past the end of the file")
         return result
 
     def _chunk(self, corner: tuple[int, ...], shape: tuple[int, ...]) -> Array:

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from sctop_core.errors import InputError, ReadError
 from sctop_core.readers import LocalCopy, read, regroup, source_files
-from sctop_core.readers.hdf5 import Hdf5Array
+from sctop_core.readers.hdf5 import Hdf5Array, open_hdf5
 from tests.readers.writers import WRITERS, dense_frame, mtx, values
 
 SAMPLES = {
@@ -239,6 +239,19 @@ def test_a_file_can_be_saved_over_while_open_and_is_then_not_misread(small, tmp_
     with pytest.raises(ReadError, match="changed since"):
         data.rows(0, 1)
     np.testing.assert_array_equal(values(read(path)), small.X.toarray()[::-1])
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "interleaved chunks", "a chunk never written", "user block"])
+def test_long_slices_of_a_plain_vector_equal_h5pys(layout, tmp_path):
+    rng, size = np.random.default_rng(0), 400_000
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512 * (layout == "user block"), rdcc_nbytes=0) as file:
+        chunks = None if layout == "contiguous" else (7_001,)
+        ours, other = (file.create_dataset(name, (size,), ">f4", chunks=chunks, fillvalue=3) for name in "ab")
+        for start in rng.permutation(np.arange(0, size, 21_003))[layout == "a chunk never written" :]:
+            ours[start : start + 21_003] = other[start : start + 21_003] = rng.random(min(21_003, size - start))
+    stored = open_hdf5(tmp_path / "a.h5")["a"]
+    for start, stop in [(0, size), (7_001, 70_010), *np.sort(rng.integers(size, size=(20, 2)))]:
+        np.testing.assert_array_equal(Hdf5Array(stored)[start:stop], stored[start:stop])
 
 
 def test_objects_in_memory(small, tmp_path):
