@@ -68,7 +68,7 @@ def compare(cells, copies: int, formats: list[str]) -> None:
         adata, repeats = (cells, 2) if is_dense else (many, 5)
         with tempfile.TemporaryDirectory() as folder:
             path = WRITERS[name](adata, Path(folder))
-            assert read_through(path) == adata.X.nnz
+            assert 0.99 < read_through(path) / adata.X.nnz <= 1  # without ids, a few genes share a symbol
             ours = min(seconds(lambda path=path: read_through(path)) for _ in range(repeats))
             peer = [os.environ["SCTOP_PEER_PYTHON"], "-W", "ignore", "-c", PEER_SCRIPT, path, call, str(repeats)]
             theirs = float(subprocess.check_output(peer))

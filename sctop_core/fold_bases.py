@@ -42,7 +42,7 @@ class Weighed:
     strength: Array  # of the true type's signature
 
 
-def fit_folds(summed: Summed, recipe: Recipe) -> tuple[Axes, dict[int, Fold]]:
+def fit_folds(summed: Summed, recipe: Recipe, runner: Runner) -> tuple[Axes, dict[int, Fold]]:
     """The whole basis and each fold's. A fold's is the total less that fold, so it needs no pass of its own."""
     by_fold, sample, types, split = summed.gathered.sums, summed.sample, summed.types, summed.split
     total, changes = by_fold.over_folds(), sample.shallowing(split.folds)
@@ -57,7 +57,7 @@ def fit_folds(summed: Summed, recipe: Recipe) -> tuple[Axes, dict[int, Fold]]:
         return Fold(fit(training, types, recipe, shallowing), np.flatnonzero(training.cells), rows)
 
     testable = np.flatnonzero(((total.cells - by_fold.cells) * by_fold.cells).any(axis=1)).tolist()
-    folds = dict(zip(testable, Runner().map(fit_fold, testable), strict=True))
+    folds = dict(zip(testable, runner.map(fit_fold, testable), strict=True))
     if min(folds, default=split.tested) >= split.tested:
         raise RecipeError(
             f"No held-out cell has a type that the other cells have too ({split.description}), so nothing can be "
@@ -66,7 +66,7 @@ def fit_folds(summed: Summed, recipe: Recipe) -> tuple[Axes, dict[int, Fold]]:
     return axes, folds
 
 
-def weigh_sample(summed: Summed, folds: dict[int, Fold]) -> Weighed:
+def weigh_sample(summed: Summed, folds: dict[int, Fold], runner: Runner) -> Weighed:
     sample, n_genes, size = summed.sample, len(summed.genes), len(summed.sample.truth)
     coefficients, (mass, strength) = np.zeros((size, len(summed.types) + 1), np.float32), np.zeros((2, size))
 
@@ -78,10 +78,10 @@ def weigh_sample(summed: Summed, folds: dict[int, Fold]) -> Weighed:
         strength[fold.rows] = times_picked_row(signatures.table, sample.ranked, fold.rows, own)
         return signatures
 
-    return Weighed(_for_each(folds, weigh), coefficients, mass, strength)
+    return Weighed(_for_each(folds, weigh, runner), coefficients, mass, strength)
 
 
-def score_sample(summed: Summed, folds: dict[int, Fold]) -> tuple[dict[int, Projection], Array]:
+def score_sample(summed: Summed, folds: dict[int, Fold], runner: Runner) -> tuple[dict[int, Projection], Array]:
     """Each fold's projection, and the scores of each row of the sample. A type that a fold lacks scores 0."""
     scores = np.zeros((len(summed.sample.truth), len(summed.types)), np.float32)
 
@@ -90,9 +90,9 @@ def score_sample(summed: Summed, folds: dict[int, Fold]) -> tuple[dict[int, Proj
         scores[np.ix_(fold.rows, fold.types)] = projection.apply(summed.sample.ranked, fold.rows)[0]
         return projection
 
-    return _for_each(folds, score), scores
+    return _for_each(folds, score, runner), scores
 
 
-def _for_each(folds: dict[int, Fold], function: Callable[[Fold], Outcome]) -> dict[int, Outcome]:
-    """On this machine's threads, where the sample is. No two folds write the same rows."""
-    return dict(zip(folds, Runner().map(function, list(folds.values())), strict=True))
+def _for_each(folds: dict[int, Fold], function: Callable[[Fold], Outcome], runner: Runner) -> dict[int, Outcome]:
+    """No two folds write the same rows."""
+    return dict(zip(folds, runner.map(function, list(folds.values())), strict=True))

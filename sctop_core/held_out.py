@@ -11,12 +11,14 @@ from sctop_core.calibration import Calibration, Judge
 from sctop_core.fold_bases import Fold, Weighed, fit_folds, score_sample, weigh_sample
 from sctop_core.layer import fit_layer
 from sctop_core.metrics import weighted_figures
-from sctop_core.parallel import Runner, sharing_blas
+from sctop_core.parallel import Runner, dense_algebra
 from sctop_core.project import Projection
 from sctop_core.recipe import Recipe
 from sctop_core.rows import Array
 from sctop_core.sample import Sample
 from sctop_core.summed import Summed
+
+_WORKING_COPIES = 6  # of its types x genes matrix, in float64, while a fold is solved
 
 
 @dataclass(frozen=True)
@@ -29,26 +31,26 @@ class HeldOut:
 
 
 def hold_out(summed: Summed, recipe: Recipe) -> HeldOut:
-    with sharing_blas(summed.split.folds):
-        return _hold_out(summed, recipe)
+    with dense_algebra(summed.split.folds, _WORKING_COPIES * 8 * len(summed.types) * len(summed.genes)) as runner:
+        return _hold_out(summed, recipe, runner)
 
 
-def _hold_out(summed: Summed, recipe: Recipe) -> HeldOut:
-    axes, folds = fit_folds(summed, recipe)
+def _hold_out(summed: Summed, recipe: Recipe, runner: Runner) -> HeldOut:
+    axes, folds = fit_folds(summed, recipe, runner)
     sample, tested = summed.sample, {index: fold for index, fold in folds.items() if index < summed.split.tested}
     if not axes.method.calibrated:
-        projections, scores = score_sample(summed, tested)
+        projections, scores = score_sample(summed, tested, runner)
         return HeldOut(axes, projections, _figures(sample, tested, scores, thinned=True))
 
-    weighed = weigh_sample(summed, folds)
+    weighed = weigh_sample(summed, folds, runner)
     # Even folds take the layer that the odd ones give, and the reverse: no cell is tested on a layer fitted to it.
     is_odd = sample.fold % 2 == 1
     layer_from = partial(_layer, sample, weighed, rough=not axes.method.weighs_genes)  # for `mean`, it is only advice
-    for_even, for_odd = Runner().map(layer_from, [is_odd, ~is_odd])
+    for_even, for_odd = runner.map(layer_from, [is_odd, ~is_odd])
     if axes.method.weighs_genes:
         axes = replace(axes, layer=layer_from(np.ones_like(is_odd)))
         folds = {index: fold.with_layer(for_odd if index % 2 else for_even) for index, fold in folds.items()}
-    projections, scores = score_sample(summed, folds)
+    projections, scores = score_sample(summed, folds, runner)
 
     columns = (scores, sample.truth, sample.is_thinned, sample.stands_for, weighed.mass, weighed.strength)
     noise = float(np.mean([signatures.noise for signatures in weighed.signatures.values()]))

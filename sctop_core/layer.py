@@ -9,6 +9,7 @@ from sctop_core.rows import Array
 _RIDGE = 0.05  # on the change from the identity, in logits and against the loss summed over cells
 USUAL_SHARPNESS = 10.0  # logits per unit of score
 _SHARPNESS_RIDGE = 0.01  # perfectly separated types would otherwise send it to infinity
+_LOWEST_LOGIT = -40  # lower ones add nothing, and would give the denormal numbers on which processors crawl
 _MOST_STEPS = 150
 _ROUGH_STEPS = 25  # enough to settle the labels, though not the scale of the scores
 
@@ -20,14 +21,14 @@ def fit_layer(coefficients: Array, truth: Array, weights: Array, *, rough: bool)
     seen, truth = np.unique(truth, return_inverse=True)
     if len(seen) > 1:
         inputs = np.append(seen, len(layer) - 1)
-        steps = _ROUGH_STEPS if rough else _MOST_STEPS
-        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(np.float64), truth, weights, steps)
+        steps, precision = (_ROUGH_STEPS, np.float32) if rough else (_MOST_STEPS, np.float64)
+        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(precision), truth, weights, steps)
     return layer.astype(np.float32)
 
 
 def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
     """The logits are `inputs @ (sharpness * identity + change)`. Returns the change over the sharpness."""
-    cells, weights = np.arange(len(truth)), (weights / weights.mean())[:, None]
+    cells, weights = np.arange(len(truth)), (weights / weights.mean()).astype(inputs.dtype)[:, None]
     identity = np.eye(inputs.shape[1], inputs.shape[1] - 1)
     # Parameters are scaled by the loss's curvature at the start, which halves the number of steps.
     start = softmax(USUAL_SHARPNESS * inputs[:, :-1], axis=1)
@@ -40,17 +41,17 @@ def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
 
     def loss(parameters: Array) -> tuple[float, Array]:
         sharpness, change = unpack(parameters)
-        logits = inputs @ (sharpness * identity + change)
+        logits = inputs @ (sharpness * identity + change).astype(inputs.dtype)
         logits -= logits.max(axis=1, keepdims=True)
         own = logits[cells, truth]
-        errors = np.exp(logits, out=logits)
+        errors = np.exp(np.maximum(logits, _LOWEST_LOGIT, out=logits), out=logits)
         totals = errors.sum(axis=1, keepdims=True)
         errors *= weights / totals
         errors[cells, truth] -= weights[:, 0]
         slope = inputs.T @ errors
         penalty = (_RIDGE * (change**2).sum() + _SHARPNESS_RIDGE * sharpness**2) / 2
         gradient = np.append(np.trace(slope) + _SHARPNESS_RIDGE * sharpness, slope + _RIDGE * change)
-        return weights[:, 0] @ (np.log(totals[:, 0]) - own) + penalty, gradient * scales
+        return weights[:, 0].astype(np.float64) @ (np.log(totals[:, 0]) - own) + penalty, gradient * scales
 
     first = np.append(USUAL_SHARPNESS, np.zeros(identity.size)) / scales
     options = {"maxiter": steps, "ftol": 1e-9}

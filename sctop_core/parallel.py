@@ -17,6 +17,7 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _CLUSTER_SLOTS = 128  # an executor does not tell its size
+_DENSE_BYTES = 300_000_000
 _BLAS_LIMIT = threading.Lock()  # the limit is the process's, so two builds at once would restore it wrongly
 
 
@@ -39,15 +40,6 @@ def _threads() -> Executor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.cache_clear)  # threads do not survive a fork
-
-
-@contextmanager
-def sharing_blas(tasks: int) -> Iterator[None]:
-    """Divides BLAS's threads among concurrent tasks. Spare ones would spin, and take the cores from ours."""
-    from threadpoolctl import threadpool_limits
-
-    with _BLAS_LIMIT, threadpool_limits(max(1, thread_count() // tasks), "blas"):
-        yield
 
 
 @dataclass(frozen=True)
@@ -105,3 +97,19 @@ class Runner:
         finally:
             for future in pending:
                 future.cancel()
+
+
+@contextmanager
+def dense_algebra(tasks: int, bytes_each: int) -> Iterator[Runner]:
+    """Runs as many tasks at once as fit in memory, and divides BLAS's threads among them: spare ones would spin.
+
+    The pool is its own, because each thread that has run such a task keeps much of its memory.
+    """
+    from threadpoolctl import ThreadpoolController
+
+    at_once = min(tasks, thread_count(), max(2, _DENSE_BYTES // bytes_each))
+    with _BLAS_LIMIT:
+        blas = ThreadpoolController().select(user_api="blas")
+        threads = min([thread_count(), *(library["num_threads"] for library in blas.info())])
+        with blas.limit(limits=max(1, threads // at_once)), ThreadPoolExecutor(at_once) as pool:
+            yield Runner(pool)

@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from sctop_core.kernels.entries import GeneMap
     from sctop_core.readers.reopening import OpenedFile
 
-_MEMORY_CHUNK = 500_000  # with its ranks, about what a core's share of the cache holds
-_FILE_CHUNK = 1_000_000
-
 
 class Dataset:
     """What `read` returns. `origin` says which matrix was used, what it holds and what was left out."""
@@ -88,9 +85,9 @@ class Dataset:
         return data
 
     def chunks(self, entries: int | None = None) -> list[tuple[int, int]]:
-        """Row ranges that hold about `entries` stored values each."""
+        """Row ranges that hold about `entries` stored values each, by default as many as suit the matrix."""
         with self._reading():
-            return self._matrix.chunks(entries or (_FILE_CHUNK if self.file else _MEMORY_CHUNK))
+            return self._matrix.chunks(entries or self._matrix.usual_entries)
 
     def rows(self, start: int, stop: int) -> Rows:
         """With a column for each of `genes`. Safe to call from several threads."""

@@ -11,6 +11,8 @@ import numpy as np
 from sctop_core.errors import ReadError
 from sctop_core.rows import Array, Rows
 
+_CHUNK_ENTRIES = 500_000  # with its ranks, about what a core's share of the cache holds
+REGROUPED_ENTRIES = 2 * _CHUNK_ENTRIES  # such a chunk is put together from many pieces
 _MOST_REPEATS = 1000  # of each entry of a row, on average
 _SAMPLE_WINDOWS = 4
 _SAMPLE_ROWS = 4  # in each window
@@ -19,6 +21,10 @@ _SAMPLE_ROWS = 4  # in each window
 class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def usual_entries(self) -> int:
+        """The size of chunk that reads well."""
 
     def chunks(self, entries: int) -> list[tuple[int, int]]:
         """Row ranges that cover the matrix and hold about `entries` values each."""
@@ -37,6 +43,9 @@ class Csr:
         if indptr.shape != (shape[0] + 1,) or len(values.shape) != 1 or indices.shape != values.shape:
             raise ReadError("The sparse matrix's parts do not fit its shape: it is damaged. Export it again.")
         self.shape = shape
+        # A stored chunk is unpacked whole for each read that touches it.
+        [stored_chunk] = getattr(values, "chunks", None) or [0]
+        self.usual_entries = min(max(4 * stored_chunk, _CHUNK_ENTRIES), 8 * _CHUNK_ENTRIES)
         self._pointers, self._indices, self._values = indptr, indices, values
 
     @classmethod
@@ -67,6 +76,8 @@ class Csr:
 class Dense:
     """A two-dimensional array. Reading it in multiples of `step` rows unpacks each stored chunk once."""
 
+    usual_entries = 4 * _CHUNK_ENTRIES  # most are zeros
+
     def __init__(self, array: Any, *, transposed: bool = False, step: int = 1) -> None:
         if len(array.shape) != 2 or array.dtype.kind not in "biuf":
             raise ReadError(f"Expected a two-dimensional matrix of numbers, not {array.dtype} of shape {array.shape}.")
@@ -93,6 +104,8 @@ class Deferred:
 
     Until then its sample is of the entries that are stored first, which may be of only a few genes.
     """
+
+    usual_entries = REGROUPED_ENTRIES
 
     def __init__(self, shape: tuple[int, int], load: Callable[[], Matrix], sample: Callable[[], Rows]) -> None:
         self.shape = shape

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sctop_core.parallel import Runner
-from sctop_core.readers.matrices import Csr, Deferred, Dense, Matrix, sample_sparse, split_rows
+from sctop_core.readers.matrices import REGROUPED_ENTRIES, Csr, Deferred, Dense, Matrix, sample_sparse, split_rows
 from sctop_core.rows import Array, Rows, check_indices
 
 RUN_ENTRIES = 10_000_000
@@ -111,6 +111,8 @@ def _by_cell(parts: list[Entries], shape: tuple[int, int]) -> Rows:
 
 
 class _Runs:
+    usual_entries = REGROUPED_ENTRIES
+
     def __init__(self, runs: Iterable[Rows], shape: tuple[int, int], may_spill: bool = True) -> None:
         self.shape = shape
         self._indptr = np.zeros(shape[0] + 1, np.int64)
