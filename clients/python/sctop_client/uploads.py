@@ -1,6 +1,5 @@
 """Turns whatever the user has into a dataset in the registry."""
 
-import hashlib
 import tarfile
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sctop_client.config import can_score_locally
 from sctop_client.payloads import Json, is_in_bucket, is_location
+from sctop_core.digests import file_digest
 from sctop_core.errors import ReadError
 
 if TYPE_CHECKING:
@@ -79,10 +79,8 @@ def _as_one_file(path: Path, scratch: Path) -> Path:
 
 def _send(connection: "Connection", path: Path) -> Json:
     """Sends only what the registry lacks: nothing of a file that it has, and the rest of one that broke off."""
-    size, digest = path.stat().st_size, hashlib.sha256()
-    for block in _blocks(connection, "checksumming", path, 0, size):
-        digest.update(block)
-    state = connection.send("POST", "/uploads", {"name": path.name, "size": size, "sha256": digest.hexdigest()})
+    size, digest = path.stat().st_size, file_digest(path, partial(connection.progress, f"checksumming {path.name}"))
+    state = connection.send("POST", "/uploads", {"name": path.name, "size": size, "sha256": digest})
     while not (state["dataset"] or state["job"]):
         if connection.target.url is None:  # no connection can break, so parts would only cost a second copy
             whole = partial(_blocks, connection, "storing", path, 0, size)

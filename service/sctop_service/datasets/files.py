@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 
 from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
+from sctop_core.digests import file_digest
 from sctop_core.errors import ConflictError, InputError, LimitError, NotFoundError, ReadError, UnavailableError
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
@@ -154,8 +154,3 @@ def dataset_path(context: Context, sha256: str) -> Iterator[PathLike[str]]:
             yield LocalCopy(path, BucketObject(store, dataset_key(sha256)))
         else:
             yield path
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,12 +11,13 @@ from filelock import FileLock
 from sqlalchemy import select
 
 from sctop_core import bundle
+from sctop_core.digests import file_digest
 from sctop_core.errors import ConflictError, InputError, NotFoundError
 from sctop_service.bases.bundles import bundle_key
 from sctop_service.bases.models import Version
 from sctop_service.context import Context, open_context
 from sctop_service.database import DATABASE_FILE
-from sctop_service.datasets.files import dataset_key, file_digest
+from sctop_service.datasets.files import dataset_key
 from sctop_service.datasets.models import Dataset
 from sctop_service.mirror.requests import request_rebuild
 from sctop_service.operations.rows import check_empty, copy_rows
