@@ -1,5 +1,6 @@
 """What changed between two bases."""
 
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,15 @@ import pandas as pd
 from sctop_core.basis import Basis
 from sctop_core.genes import match_genes
 from sctop_core.genes.tables import TABLED_SPECIES
+from sctop_core.parallel import Progress
 from sctop_core.readers import read
 from sctop_core.rows import Array
 
-_READ_OPTIONS = ("layer", "genome", "orientation", "annotations", "name")
 _GENES_SHOWN = 20
 
 
 def diff(old: Basis, new: Basis, on: Any = None, **options: Any) -> dict[str, Any]:
-    """As JSON. With `on`, also which of those cells change label; `options` are then those of `score`."""
+    """As JSON. With `on`, also which of those cells change label; `options` are then for reading and scoring."""
     old_recipe, new_recipe = old.recipe.model_dump(mode="json"), new.recipe.model_dump(mode="json")
     shared_types = [name for name in new.types if name in old.types]
     old_genes, new_genes = old.gene_list.take(old.axes.used), new.gene_list.take(new.axes.used)
@@ -48,7 +49,7 @@ def diff(old: Basis, new: Basis, on: Any = None, **options: Any) -> dict[str, An
         "columns": {
             name: _movement(old_columns[name].to_numpy(), new_columns[name].to_numpy()) for name in shared_types
         },
-        "cells": None if on is None else _relabelled(old, new, on, options),
+        "cells": None if on is None else _relabelled(old, new, on, **options),
     }
 
 
@@ -90,11 +91,22 @@ def _metrics(old: Basis, new: Basis, shared_types: list[str]) -> dict[str, Any] 
     return overall | {"f1_shared": f1.mean().to_dict() if len(f1) else None, "f1": f1.to_dict("index")}
 
 
-def _relabelled(old: Basis, new: Basis, on: Any, options: dict[str, Any]) -> dict[str, Any]:
-    data = read(on, **{key: options.pop(key) for key in _READ_OPTIONS if key in options})
+def _relabelled(
+    old: Basis,
+    new: Basis,
+    on: Any,
+    *,
+    orthologs: bool = False,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    **read_options: Any,
+) -> dict[str, Any]:
+    data = read(on, **read_options)
 
     def labels(basis: Basis) -> Array:
-        calls = (part.calls for part in basis.score_chunks(data, **options))
+        calls = (
+            part.calls for part in basis.score_chunks(data, orthologs=orthologs, progress=progress, executor=executor)
+        )
         return np.concatenate(
             [part["label"].where(part["status"] == "ok", "(" + part["status"] + ")") for part in calls]
         )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.errors import InputError
+from sctop_core.records import as_records
 
 REMAINDER = "(all other genes)"
 
@@ -27,8 +28,7 @@ class Explanation:
     reference: str
 
     def to_json(self) -> dict[str, Any]:
-        table = self.table.reset_index().astype(object)
-        return vars(self) | {"table": table.where(table.notna(), None).to_dict("records")}
+        return vars(self) | {"table": as_records(self.table)}
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from sctop_core.records import as_records
 from sctop_core.rows import Array
 
 
@@ -79,12 +80,12 @@ class Metrics:
         counts = self.confusion.to_numpy()
         called = np.nonzero(counts)
         return vars(self) | {
-            "per_type": _records(self.per_type.reset_index()),
+            "per_type": as_records(self.per_type),
             "confusion": np.column_stack([*called, counts[called]]).tolist(),  # [true, called, cells]
-            "folds": _records(self.folds.reset_index()),
-            "reliability": _records(self.reliability),
-            "mean": _records(self.mean.to_frame().T)[0],
-            "std": _records(self.std.to_frame().T)[0],
+            "folds": as_records(self.folds),
+            "reliability": as_records(self.reliability),
+            "mean": as_records(self.mean.to_frame().T)[0],
+            "std": as_records(self.std.to_frame().T)[0],
         }
 
     @classmethod
@@ -158,8 +159,3 @@ def _figures(outcomes: Outcomes, n_types: int) -> dict[str, Any]:
         **{f"{name}_macro": float(np.nanmean(values)) for name, values in per_type.items()},
         **{f"{name}_weighted": float(np.nansum(values * cells) / cells.sum()) for name, values in per_type.items()},
     }
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    rows = frame.to_dict("records")
-    return [{key: None if value != value else value for key, value in row.items()} for row in rows]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from sctop_core.errors import InputError
+from sctop_core.records import as_records
 
 if TYPE_CHECKING:
     from sctop_core.result import Result
@@ -27,6 +28,7 @@ _NEEDS_QUOTES = r'[",;\t\r\n]'  # some spreadsheets also split at semicolons and
 _CSV_TASK_VALUES = 100_000
 _ROW_GROUP_SCORES = 4_000_000
 _GROUPS_SUMMARISED = 100
+_GROUP_COLUMNS = ["cells", "label", "status", "best", "score", "runner_up"]
 # HDF5 ignores bytes after a file's end. These tell our h5ad from a user's without h5py, which a client may lack.
 _SCORES_MARK = b"sctop scores\n"
 
@@ -51,10 +53,7 @@ class Tally:
             for column, counts in self._counts.items():
                 counts += Counter(part.calls[column].value_counts().to_dict())
             if part.about["by"]:
-                calls = part.table().head(_GROUPS_SUMMARISED)[
-                    ["cells", "label", "status", "best", "score", "runner_up"]
-                ]
-                self._groups = json.loads(calls.reset_index().to_json(orient="records"))
+                self._groups = as_records(part.table().head(_GROUPS_SUMMARISED)[_GROUP_COLUMNS])
             yield part
 
     def about(self) -> Json:

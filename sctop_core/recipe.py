@@ -57,7 +57,7 @@ class Recipe(Source):
     min_cells: Annotated[int, Field(ge=1, le=10**9)] = 10
     """Types with fewer cells are left out. Lower keeps rare types, with noisier columns."""
     folds: Annotated[int, Field(ge=2, le=50)] = 5
-    """More folds train on more of the cells, and cost memory but no time."""
+    """More folds train on more of the cells. They cost memory, but no further pass over the cells."""
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     """Validates once, on this share of the cells, instead of on folds."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

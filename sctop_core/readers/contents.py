@@ -72,7 +72,7 @@ def _column(frame: pd.DataFrame, position: int) -> Any:
 
 def as_text(values: Any) -> tuple[str, ...]:
     """A missing value becomes ""."""
-    items = np.asarray(values, dtype=object).tolist()
+    items = values if isinstance(values, tuple) else np.asarray(values, dtype=object).tolist()
     try:
         "".join(items)  # the quickest proof that all are text
     except TypeError:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import httpx
 
+from sctop_client.config import sctop_home
 from sctop_service.accounts.first_admin import local_token
-from sctop_service.api.app import PREFIX, create_app
+from sctop_service.api.app import create_app
+from sctop_service.api.paths import PREFIX
 from sctop_service.api.transport import AppTransport
 from sctop_service.context import open_context
 from sctop_service.jobs.on_demand import OnDemandWorker
@@ -17,8 +19,9 @@ from sctop_service.settings import Settings, load_settings
 class EmbeddedTransport(httpx.BaseTransport):
     """Acts as the local admin unless a request has a token. Runs the jobs that its caller makes or waits for."""
 
-    def __init__(self, home: Path | Settings | None = None) -> None:
-        settings = home if isinstance(home, Settings) else load_settings(**({"home": home} if home else {}))
+    def __init__(self, home: Path) -> None:
+        # Any stores that the environment names belong to its own home, and to no other.
+        settings = load_settings() if home == sctop_home() else Settings.embedded(home)
         with ExitStack() as stack:
             self.context = stack.enter_context(open_context(settings))
             self._token = local_token(self.context)

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import gc
 import json
 import socket
 from collections.abc import Iterator
@@ -53,6 +54,7 @@ def serve(
             timeout_graceful_shutdown=settings.shutdown_seconds,
         )
         sctop_core.warm_up()
+        gc.freeze()  # or now and then a request would wait while the libraries' objects are searched for garbage
         address = stack.enter_context(_advertised(context, listener))
         # A team's output is a log that many can read, so it gets no link.
         local = token and settings.database_url is None

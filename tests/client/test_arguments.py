@@ -41,6 +41,7 @@ def test_renames_need_no_quoting():
         b'\xef\xbb\xbfFrom,To,\r\n"B, naive", B,\r\n,,\r\ndoublet,,\r\n',
         b"B, naive;B\ndoublet;\n",
         "old\tnew\nB, naive\tB\ndoublet\t\n".encode("utf-16"),
+        "Café's labels, 2024\n\nOld;New\nB, naive;B\ndoublet;\n".encode("cp1252"),
     ],
 )
 def test_a_label_map_reads_as_people_save_it(tmp_path, content):
@@ -50,7 +51,7 @@ def test_a_label_map_reads_as_people_save_it(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"a,b\na,c\n", "two ways"), (b"1,a,b\n", "two columns"), (b"{a: b}", "JSON"), (b"\xe9,b", "UTF-8")],
+    [(b"a,b\na,c\n", "two ways"), (b"1,a,b\n", "two columns"), (b"{a: b}", "JSON"), (b"T cell\nB cell", "two columns")],
 )
 def test_an_unclear_label_map_is_refused(tmp_path, content, cause):
     (tmp_path / "map").write_bytes(content)

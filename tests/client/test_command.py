@@ -103,6 +103,12 @@ def test_plots_name_the_version(sctop, tmp_path, arguments):
     assert "pancreas@1" in (tmp_path / "figure.html").read_text()
 
 
+@pytest.mark.parametrize("where", ["", "--remote"])
+def test_inspecting_shows_the_columns_of_the_annotations_too(sctop, cells, where):
+    cells.obs[["cell_type"]].rename(columns={"cell_type": "annotation"}).to_csv("labels.csv")
+    assert "annotation" in sctop(f"inspect query.h5ad --annotations labels.csv {where} --json")["label_columns"]
+
+
 def test_metadata_is_edited_without_a_new_version(sctop):
     built = sctop("build edited atlas.h5ad --label cell_type --tissue gut --json")
     assert sctop("edit edited --tissue pancreas --json")["tissue"] == "pancreas"

@@ -169,8 +169,10 @@ class Registry:
         """Stores a dataset, unless the registry has it from you already. A broken upload goes on where it stopped."""
         return upload(self._api, data, **read_options)
 
-    def inspect(self, data: Any, **read_options: Any) -> Json:
-        return self._api.run(item_path("datasets", self.upload(data)["id"]) + "/inspection", given(read_options))
+    def inspect(self, data: Any, *, annotations: Any = None, **read_options: Any) -> Json:
+        [files], [options] = self._inputs([{"data": data, "annotations": annotations, **read_options}])
+        path = item_path("datasets", files["dataset"]) + "/inspection"
+        return self._api.run(path, given({**options, "annotations": files["annotations"]}))
 
     def build(self, name: str, data: Any, *, annotations: Any = None, more: Sequence[Json] = (), **fields: Any) -> Json:
         """Builds a version and returns it as `show` does. The same request again returns the same version.

@@ -9,6 +9,7 @@ from sctop_service.accounts import routes as accounts
 from sctop_service.api import health
 from sctop_service.api.metrics import Metrics
 from sctop_service.api.middleware import LimitBody, Observe
+from sctop_service.api.paths import PREFIX
 from sctop_service.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from sctop_service.bases import routes as bases
 from sctop_service.context import Context
@@ -16,7 +17,6 @@ from sctop_service.datasets import routes as datasets
 from sctop_service.jobs import routes as jobs
 from sctop_service.scoring import routes as scoring
 
-PREFIX = "/api/v1"
 # FastAPI reads a JSON body before the token is checked, so until then little is taken. This fits any recipe.
 _UNCHECKED_BODY_SIZE = 8 * 2**20
 _ERRORS: dict[int | str, dict[str, Any]] = {

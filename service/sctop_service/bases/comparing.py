@@ -42,5 +42,5 @@ def compare_on_cells(context: Context, run: Run) -> Json:
 
     order = _Order.model_validate(run.payload)
     old, new = load_basis(context, order.old), load_basis(context, order.new)
-    with dataset_path(context, order.file.sha256) as path:
-        return diff(old, new, on=path, name=order.file.name, progress=run.progress, **order.options)
+    with dataset_path(context, order.file.sha256) as path, context.executor() as executor:
+        return diff(old, new, on=path, name=order.file.name, progress=run.progress, executor=executor, **order.options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 from zipfile import ZipFile
 
 from sctop_core.bundle import MANIFEST
@@ -12,7 +12,7 @@ from sctop_service.bases.bundles import bundle_files, bundle_key, load_basis, re
 from sctop_service.bases.references import Pinned, find_version, resolve
 from sctop_service.bases.schemas import BundleFiles, VersionInfo
 from sctop_service.context import Context
-from sctop_service.objects.store import BLOCK_SIZE
+from sctop_service.objects.store import blocks_of
 
 ExportFormat = Literal["zip", "h5ad", "csv"]
 
@@ -44,7 +44,7 @@ def export(context: Context, actor: Actor, reference: str, file_format: ExportFo
 
             export_basis(load_basis(context, version), path)
         # An open file outlives its name, so nothing is left behind however the download ends.
-        return path.name, _blocks(path.open("rb"))
+        return path.name, blocks_of(path.open("rb"))
 
 
 def _archive(context: Context, version: Pinned, path: Path) -> None:
@@ -52,9 +52,3 @@ def _archive(context: Context, version: Pinned, path: Path) -> None:
     with ZipFile(path, "w") as archive:
         for file, content in {MANIFEST: bundle.manifest, **bundle.contents}.items():
             archive.writestr(f"{path.stem}/{file}", content)
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(BLOCK_SIZE):
-            yield block

@@ -1,25 +1,16 @@
 """The genes behind a version's types."""
 
-import json
-from typing import TYPE_CHECKING
-
+from sctop_core.records import as_records
 from sctop_service.accounts import Actor
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.bases.schemas import Json
 from sctop_service.context import Context
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 def top_genes(context: Context, actor: Actor, reference: str, cell_type: str, top: int) -> list[Json]:
-    return _rows(load_basis(context, resolve(context, actor, reference)).top_genes(cell_type, top))
+    return as_records(load_basis(context, resolve(context, actor, reference)).top_genes(cell_type, top))
 
 
 def marker_ranks(context: Context, actor: Actor, reference: str, cell_type: str, genes: list[str]) -> list[Json]:
-    return _rows(load_basis(context, resolve(context, actor, reference)).marker_ranks(cell_type, genes))
-
-
-def _rows(table: "pd.DataFrame") -> list[Json]:
-    return json.loads(table.reset_index().to_json(orient="records", double_precision=15))
+    return as_records(load_basis(context, resolve(context, actor, reference)).marker_ranks(cell_type, genes))

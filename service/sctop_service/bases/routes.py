@@ -5,6 +5,7 @@ from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import StreamingResponse
 
 from sctop_service.api import Caller, Paged, Service
+from sctop_service.api.paths import VERSION
 from sctop_service.bases import (
     aliases,
     building,
@@ -23,10 +24,10 @@ from sctop_service.bases import (
 )
 from sctop_service.jobs import JobInfo
 from sctop_service.paging import Page
+from sctop_service.text import Line
 
 router = APIRouter(tags=["bases"])
 
-_VERSION = "/bases/{name}/versions/{version}"
 _ALIAS = "/bases/{name}/aliases/{alias}"
 
 
@@ -83,28 +84,28 @@ def build_version(context: Service, actor: Caller, name: str, request: schemas.B
     return building.request_build(context, actor, name, request)
 
 
-@router.get(_VERSION)
+@router.get(VERSION)
 def get_version(context: Service, actor: Caller, reference: Reference) -> schemas.VersionDetail:
     return catalogue.get_version(context, actor, reference)
 
 
-@router.post(f"{_VERSION}/derive", status_code=202)
+@router.post(f"{VERSION}/derive", status_code=202)
 def derive_version(context: Service, actor: Caller, reference: Reference, request: schemas.DeriveRequest) -> JobInfo:
     """Builds an edited recipe from the stored datasets. The job's result is that of a build."""
     return building.request_derive(context, actor, reference, request)
 
 
-@router.get(f"{_VERSION}/files")
+@router.get(f"{VERSION}/files")
 def list_files(context: Service, actor: Caller, reference: Reference) -> schemas.BundleFiles:
     return downloads.list_files(context, actor, reference)
 
 
-@router.get(f"{_VERSION}/files/{{file}}", response_class=StreamingResponse)
+@router.get(f"{VERSION}/files/{{file}}", response_class=StreamingResponse)
 def download_file(context: Service, actor: Caller, reference: Reference, file: str) -> StreamingResponse:
     return _attachment(file, downloads.read_file(context, actor, reference, file))
 
 
-@router.get(f"{_VERSION}/export", response_class=StreamingResponse)
+@router.get(f"{VERSION}/export", response_class=StreamingResponse)
 def export_version(
     context: Service,
     actor: Caller,
@@ -115,14 +116,14 @@ def export_version(
     return _attachment(*downloads.export(context, actor, reference, file_format))
 
 
-@router.get(f"{_VERSION}/top-genes")
+@router.get(f"{VERSION}/top-genes")
 def top_genes(
     context: Service, actor: Caller, reference: Reference, cell_type: CellType, top: Annotated[int, Query(ge=1)] = 20
 ) -> list[schemas.Json]:
     return explaining.top_genes(context, actor, reference, cell_type, top)
 
 
-@router.get(f"{_VERSION}/marker-ranks")
+@router.get(f"{VERSION}/marker-ranks")
 def marker_ranks(
     context: Service, actor: Caller, reference: Reference, cell_type: CellType, gene: Annotated[list[str], Query()]
 ) -> list[schemas.Json]:
@@ -130,13 +131,13 @@ def marker_ranks(
     return explaining.marker_ranks(context, actor, reference, cell_type, gene)
 
 
-@router.get(f"{_VERSION}/validations")
+@router.get(f"{VERSION}/validations")
 def list_validations(context: Service, actor: Caller, reference: Reference) -> list[schemas.ValidationInfo]:
     """Those made since the build. The build's own is the version's `metrics`."""
     return validations.list_validations(context, actor, reference)
 
 
-@router.post(f"{_VERSION}/validations", status_code=202)
+@router.post(f"{VERSION}/validations", status_code=202)
 def validate_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.ValidationRequest
 ) -> JobInfo:
@@ -144,7 +145,7 @@ def validate_version(
     return validations.request_validation(context, actor, reference, request)
 
 
-@router.post(f"{_VERSION}/verify", status_code=202)
+@router.post(f"{VERSION}/verify", status_code=202)
 def verify_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.VerifyRequest | None = None
 ) -> JobInfo:
@@ -152,26 +153,26 @@ def verify_version(
     return verification.request_verify(context, actor, reference, request or schemas.VerifyRequest())
 
 
-@router.post(f"{_VERSION}/check", status_code=202)
+@router.post(f"{VERSION}/check", status_code=202)
 def check_genes(context: Service, actor: Caller, reference: Reference, request: schemas.CheckRequest) -> JobInfo:
     """The job's result is each type's accuracy on just these genes, measured on the version's reference cells."""
     return checking.request_check(context, actor, reference, request)
 
 
-@router.get(f"{_VERSION}/gates")
+@router.get(f"{VERSION}/gates")
 def check_gates(context: Service, actor: Caller, reference: Reference) -> list[schemas.Gate]:
     """How the version stands against the release policy as it is now."""
     return release.check_gates(context, actor, reference)
 
 
-@router.post(f"{_VERSION}/publish")
+@router.post(f"{VERSION}/publish")
 def publish_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.Release | None = None
 ) -> schemas.VersionInfo:
     return release.publish(context, actor, reference, request.override if request else None)
 
 
-@router.post(f"{_VERSION}/withdraw")
+@router.post(f"{VERSION}/withdraw")
 def withdraw_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.Withdrawal
 ) -> schemas.VersionInfo:
@@ -221,7 +222,7 @@ def list_events(
     paging: Paged,
     name: str | None = None,
     version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
-    alias: schemas.Line | None = None,
+    alias: Line | None = None,
 ) -> Page[schemas.EventInfo]:
     """The journal, newest first. With `name` and `alias`, that alias's history."""
     return journal.history(context, actor, paging, name, version, alias)

@@ -3,18 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from sctop_core.edit import Edit
 from sctop_core.recipe import Recipe, Source
+from sctop_service.datasets.schemas import Reading
+from sctop_service.text import Line, Prose, Reason
 
-# PostgreSQL stores no NUL, and other control characters would act on a terminal.
-_ONE_LINE = r"^[^\x00-\x1f\x7f-\x9f]*$"
-_LINES = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$"
-
-Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=_ONE_LINE)]
-Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=10_000, pattern=_LINES)]
-Reason = Annotated[Prose, StringConstraints(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 State = Literal["draft", "published", "withdrawn"]
 Json = dict[str, Any]
@@ -112,13 +107,10 @@ class CrossValidation(Request):
 ValidationRequest = Annotated[ExternalValidation | CrossValidation, Field(discriminator="kind")]
 
 
-class Query(Request):
+class Query(Reading):
     """Uploaded cells, and how to read them."""
 
     dataset: Line
-    layer: Line | None = None
-    genome: Line | None = None
-    orientation: Line | None = None
     orthologs: bool = False
 
 

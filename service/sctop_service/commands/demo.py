@@ -17,7 +17,6 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     """Build, curate and score a pancreas basis, in a registry apart from your own."""
     from sctop_service import serving
     from sctop_service.demo.filling import fill
-    from sctop_service.embedded import EmbeddedTransport
     from sctop_service.objects import disk_errors
     from sctop_service.settings import Settings
 
@@ -25,12 +24,11 @@ def demo(serve: bool, port: int | None, as_json: bool) -> None:
     with disk_errors():
         home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it may become the user's own, private registry
     note(f"Building the demo's registry in {home}. The first run also compiles the kernels, so it takes longer.")
-    settings = Settings.embedded(home)  # a `home` alone would still use a team's database, if one is configured
-    with progress_bar() as bar, Registry(home=home, progress=bar, transport=EmbeddedTransport(settings)) as registry:
+    with progress_bar() as bar, Registry(home=home, progress=bar) as registry:
         outcome = fill(registry)
     emit({**outcome, "home": str(home)}, as_json, _show)
     if serve:
-        serving.serve(settings, port=port, as_json=as_json)
+        serving.serve(Settings.embedded(home), port=port, as_json=as_json)
 
 
 def _show(outcome: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from sctop_service.jobs import JobInfo
+from sctop_service.text import Line
 
 FileName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=255)]
 
@@ -37,8 +38,13 @@ class NewImport(BaseModel, extra="forbid"):
     url: str = Field(max_length=1024, description="An s3:// address under a prefix that an admin has allowed.")
 
 
-class ReadOptions(BaseModel, extra="forbid"):
-    layer: str | None = None
-    genome: str | None = None
-    orientation: str | None = None
-    annotations: str | None = Field(None, description="The id of a dataset with further columns for each cell.")
+class Reading(BaseModel, extra="forbid"):
+    """The options of `sctop_core.read`."""
+
+    layer: Line | None = None
+    genome: Line | None = None
+    orientation: Line | None = None
+
+
+class ReadOptions(Reading):
+    annotations: Line | None = Field(None, description="The id of a table of per-cell columns")

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sctop_core.errors import NotFoundError, SctopError, UnavailableError
-from sctop_service.objects.store import BLOCK_SIZE, StoredObject
+from sctop_service.objects.store import StoredObject, blocks_of
 
 _DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
 
@@ -115,6 +115,5 @@ def _flush(path: Path) -> None:
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    with disk_errors(), path.open("rb") as file:
-        while block := file.read(BLOCK_SIZE):
-            yield block
+    with disk_errors():
+        yield from blocks_of(path.open("rb"))

@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 BLOCK_SIZE = 2**20
+
+
+def blocks_of(file: BinaryIO) -> Iterator[bytes]:
+    """Closes the file at its end."""
+    with file:
+        while block := file.read(BLOCK_SIZE):
+            yield block
 
 
 @dataclass(frozen=True)

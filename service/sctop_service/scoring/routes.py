@@ -1,8 +1,8 @@
 """The routes of scoring."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from typing import Annotated, Any, BinaryIO
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,15 +13,15 @@ from sctop_core.errors import BusyError, InputError
 from sctop_core.wire import MEDIA_TYPE
 from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
+from sctop_service.api.paths import VERSION
 from sctop_service.bases.references import join
 from sctop_service.jobs import JobInfo
-from sctop_service.objects.store import BLOCK_SIZE
+from sctop_service.objects.store import blocks_of
 from sctop_service.scoring import immediate, schemas, stored
 from sctop_service.scoring.bodies import Body, Sent
 
 router = APIRouter(tags=["scoring"])
 
-_VERSION = "/bases/{name}/versions/{version}"
 _SCORE = Body(schemas.Scoring, schemas.ScoreCells, schemas.ScoreDataset)
 _EXPLAIN = Body(schemas.Question, schemas.ExplainCells, schemas.ExplainDataset)
 _JOB: dict[int | str, dict[str, Any]] = {202: {"model": JobInfo, "description": "A job, for a dataset"}}
@@ -77,7 +77,7 @@ _Content = Annotated[bytes, Depends(_content)]
 
 
 @router.post(
-    f"{_VERSION}/score",
+    f"{VERSION}/score",
     dependencies=[_Slot],
     openapi_extra=_SCORE.openapi(),
     responses={200: {"model": schemas.Scores, "content": {MEDIA_TYPE: {}}}, **_JOB},
@@ -97,7 +97,7 @@ def score(request: Request, context: Service, actor: Caller, name: str, version:
 
 
 @router.post(
-    f"{_VERSION}/explain",
+    f"{VERSION}/explain",
     dependencies=[_Slot],
     openapi_extra=_EXPLAIN.openapi(),
     responses={200: {"model": schemas.Json}, **_JOB},
@@ -127,13 +127,7 @@ def download_scores(context: Service, actor: Caller, job_id: str, format: schema
             "Sctop-Digest": provenance["digest"],
         }
         file = path.open("rb")  # stays readable when its folder is removed, however the download ends
-    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA_TYPES[format])
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(BLOCK_SIZE):
-            yield block
+    return StreamingResponse(blocks_of(file), headers=headers, media_type=_MEDIA_TYPES[format])
 
 
 def _is_binary(request: Request) -> bool:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, Field, FiniteFloat
 
 from sctop_core.limits import MAX_FEATURES, MAX_GENES
-from sctop_service.bases.schemas import Line
+from sctop_service.datasets.schemas import ReadOptions
+from sctop_service.text import Line
 
 Json = dict[str, Any]
 ResultFormat = Literal["csv", "parquet", "h5ad", "binary"]
@@ -28,12 +29,8 @@ class Cells(BaseModel, extra="forbid"):
     columns: dict[str, Many[str | int | None]] = Field({}, description="Per-cell columns, such as the one for `by`")
 
 
-class StoredCells(BaseModel, extra="forbid"):
+class StoredCells(ReadOptions):
     dataset: Line = Field(description="The id of an uploaded dataset")
-    annotations: Line | None = Field(None, description="The id of a table of per-cell columns")
-    layer: Line | None = None
-    genome: Line | None = None
-    orientation: Line | None = None
 
 
 class Scoring(BaseModel, extra="forbid"):

@@ -13,6 +13,7 @@ from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases.references import resolve
 from sctop_service.context import Context
 from sctop_service.datasets.files import use_dataset
+from sctop_service.datasets.schemas import Reading
 from sctop_service.jobs import JobInfo, enqueue
 from sctop_service.jobs.queue import SHORT_JOB_BYTES, find_job
 from sctop_service.scoring.schemas import ExplainDataset, Json, ResultFormat, ScoreDataset, StoredCells
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from sctop_core.result import Result
 
 _FILES = ("dataset", "annotations", "controls")
-_READING = {"layer", "genome", "orientation"}
+_READING = set(Reading.model_fields)
 
 
 def start_scoring(context: Context, actor: Actor, reference: str, request: ScoreDataset) -> JobInfo:

@@ -1,9 +1,9 @@
 """The addresses that both routes and templates need."""
 
+from sctop_service.api import paths
 from sctop_service.jobs import JobInfo
 
-API = "/api/v1"
-VERSION = "/bases/{name}/versions/{version}"
+API, VERSION = paths.PREFIX, paths.VERSION
 
 
 def version(reference: str) -> str:

@@ -46,7 +46,7 @@ class Cluster:
 
 @pytest.fixture
 def cluster(settings, tmp_path, monkeypatch, request):
-    monkeypatch.setattr("sctop_core.readers.dataset._FILE_CHUNK", 2000)  # so that a small file makes many tasks
+    monkeypatch.setattr("sctop_core.readers.matrices._CHUNK_ENTRIES", 250)  # so that a small file makes many tasks
     keys = request.getfixturevalue("team").compose.environment("dask-worker") if settings.storage_url else {}
     with ExitStack() as stack:
         cluster = Cluster(tmp_path, stack, keys)

@@ -25,7 +25,7 @@ def start_script(folder, code, *arguments):
 
 
 def connect(home):
-    return httpx.Client(transport=EmbeddedTransport(Settings.embedded(home)), base_url="http://embedded/api/v1")
+    return httpx.Client(transport=EmbeddedTransport(home), base_url="http://embedded/api/v1")
 
 
 def test_scripts_that_start_at_once_share_a_new_home_and_find_their_versions_in_mlflow(tmp_path):
@@ -77,3 +77,11 @@ def test_a_job_is_left_to_its_own_command_until_someone_waits_for_it(tmp_path):
         wait(second, inspect(second, 2))
         assert [job["id"] for job in second.get("/jobs", params={"state": "queued"}).json()["items"]] == [left]
         assert wait(second, left)["cells"] == 90
+
+
+def test_another_home_never_uses_the_stores_of_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCTOP_HOME", str(tmp_path / "own"))
+    monkeypatch.setenv("SCTOP_STORAGE_URL", str(tmp_path / "shared"))
+    for home, store in (("own", "shared"), ("other", "other/objects")):
+        with EmbeddedTransport(tmp_path / home) as transport:
+            assert transport.context.objects.url("") == (tmp_path / store).as_uri()

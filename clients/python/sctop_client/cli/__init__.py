@@ -88,5 +88,6 @@ def main(context: click.Context, url: str | None) -> None:
     A REF is NAME (its newest published version), NAME@3, NAME@latest (drafts too), NAME@ALIAS or NAME@sha256:DIGEST.
     """
     context.obj = {"url": url}
-    # Collecting the libraries' objects at exit would take a quarter of a short command's time.
+    # Searching the libraries' objects for garbage, on import and at exit, would take a third of a short command's time.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -1,7 +1,5 @@
 """Turns what was typed, and the small files that it names, into the fields of a request."""
 
-import codecs
-import csv
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +10,6 @@ from sctop_client.payloads import READ_OPTIONS, Json, is_in_bucket
 from sctop_core.errors import InputError
 
 _PER_FILE = ("label", "label_map", "group_by", "annotations", *READ_OPTIONS)
-_MAP_HEADERS = ({"from", "old", "label", "source", "original", "query"}, {"to", "new", "type", "target", "reference"})
 
 
 def chosen(options: Json) -> Json:
@@ -73,42 +70,23 @@ def read_genes(path: str) -> list[str]:
 
 
 def read_object(path: str, what: str) -> Json:
-    return _parse_object(_read_text(path), f"{what} {path}")
+    return _parse_object(Path(path).expanduser().read_bytes(), f"{what} {path}")
 
 
 def read_label_map(given: str) -> Json:
-    """An empty target leaves the label's cells out."""
-    text = given if given.lstrip().startswith("{") else _read_text(given)
-    if text.lstrip().startswith("{"):
-        return _parse_object(text, "The label map")
-    for delimiter in "\t;,":
-        lines = csv.reader(text.splitlines(), delimiter=delimiter)
-        rows = [[field.strip() for field in line] for line in lines if "".join(line).strip()]
-        if rows and all(len(row) >= 2 and not any(row[2:]) for row in rows):
-            break
-    else:
-        raise InputError(f"The label map {given} needs two columns on every line: a label, and what it becomes.")
-    if all(field.lower() in names for field, names in zip(rows[0], _MAP_HEADERS, strict=False)):
-        del rows[0]
-    mapping: Json = {}
-    for old, new, *_ in rows:
-        if mapping.setdefault(old, new or None) != (new or None):
-            raise InputError(f"The label map {given} translates {old!r} in two ways. Keep one.")
-    return mapping
+    """JSON in place or in a file, or a table. An empty target leaves the label's cells out."""
+    from sctop_core.readers.label_maps import read_label_table
+
+    if given.lstrip().startswith("{"):
+        return _parse_object(given, "The label map")
+    table = read_label_table(Path(given).expanduser())
+    return read_object(given, "The label map") if table is None else table
 
 
-def _read_text(path: str) -> str:
-    content = Path(path).expanduser().read_bytes()
-    try:
-        return content.decode("utf-16" if content.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as such; in a spreadsheet, as CSV UTF-8.") from None
-
-
-def _parse_object(text: str, what: str) -> Json:
+def _parse_object(text: str | bytes, what: str) -> Json:
     try:
         document = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{what} is not valid JSON: {error}.") from None
     if not isinstance(document, dict):
         raise InputError(f"{what} must be a JSON object, in braces.")

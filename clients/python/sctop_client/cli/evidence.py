@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from sctop_client.cli import options
-from sctop_client.cli.arguments import chosen, selection, take_sources
+from sctop_client.cli.arguments import chosen, take_sources
 from sctop_client.cli.frame import emit, json_option, note, open_registry, remark, say
 from sctop_client.cli.tables import cell, fields, heading, records, table
 from sctop_client.cli.views import show_figures
@@ -20,7 +20,6 @@ _MOVES_SHOWN = 25
 @click.argument("reference", metavar="REF")
 @click.argument("file", required=False)
 @options.labelled_files
-@options.where
 @options.splitting
 @json_option
 def validate_command(reference: str, file: str | None, as_json: bool, **settings: Any) -> None:
@@ -36,7 +35,7 @@ def validate_command(reference: str, file: str | None, as_json: bool, **settings
         request = chosen(settings | regrouping)
     else:
         [source] = take_sources([file], settings)
-        request = source | selection(settings)
+        request = source | chosen(settings)
         if request.keys() & {"folds", "holdout", "seed", "group_by"} or "label" not in request:
             raise InputError(
                 "A FILE is tested whole. Give it --label, and no --folds, --holdout, --group-by or --seed."

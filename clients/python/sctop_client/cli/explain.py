@@ -1,6 +1,5 @@
 """The command that shows the genes behind a score or a type."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sctop_client.cli.frame import emit, json_option, open_registry, say
 from sctop_client.cli.tables import records
 from sctop_client.payloads import Json
 from sctop_core.errors import InputError
+from sctop_core.records import as_records
 
 
 @click.command("explain")
@@ -53,7 +53,7 @@ def explain_command(
         versus = f" minus {explanation.versus}" if explanation.versus else ""
         axis = f"{explanation.type}{versus} in {explanation.reference}"
         say(f"{explanation.subject} scores {explanation.score:.3f} on {axis}.\n")
-    emit(explanation.to_json(), as_json, lambda _: records(_as_records(explanation.table)))
+    emit(explanation.to_json(), as_json, lambda _: records(as_records(explanation.table)))
 
 
 def _type_genes(
@@ -66,8 +66,4 @@ def _type_genes(
     if not local:
         return registry.marker_ranks(reference, type, names) if names else registry.top_genes(reference, type, top)
     basis = registry.pull(reference, offline=offline)
-    return _as_records(basis.marker_ranks(type, names) if names else basis.top_genes(type, top))
-
-
-def _as_records(frame: Any) -> list[Json]:
-    return list(json.loads(frame.reset_index().to_json(orient="records", double_precision=15)))
+    return as_records(basis.marker_ranks(type, names) if names else basis.top_genes(type, top))

@@ -15,6 +15,7 @@ from sctop_core.errors import ReadError
 @click.command("inspect")
 @click.argument("file")
 @options.reading()
+@options.annotations()
 @options.remote
 @json_option
 def inspect_command(file: str, remote: bool, as_json: bool, **reading: Any) -> None:

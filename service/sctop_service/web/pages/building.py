@@ -13,9 +13,10 @@ from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import building, catalogue
 from sctop_service.bases.references import join
-from sctop_service.bases.schemas import BuildRequest, DataInput, DeriveRequest, Line, Metadata, Reason, VersionDetail
+from sctop_service.bases.schemas import BuildRequest, DataInput, DeriveRequest, Metadata, VersionDetail
 from sctop_service.datasets.inspection import request_inspection
 from sctop_service.datasets.schemas import ReadOptions
+from sctop_service.text import Line, Reason
 from sctop_service.web import links
 from sctop_service.web.pages.jobs import finished_job
 from sctop_service.web.rendering import redirect, render
@@ -25,7 +26,6 @@ router = APIRouter()
 
 class _UploadForm(ReadOptions):
     dataset: Line
-    annotations: Line | None = None
 
 
 class _BuildForm(Metadata, _UploadForm):

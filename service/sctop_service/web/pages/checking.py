@@ -6,7 +6,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from sctop_service.api import Caller, Service
 from sctop_service.bases.checking import request_check
-from sctop_service.bases.schemas import CheckRequest, Line
+from sctop_service.bases.schemas import CheckRequest
+from sctop_service.text import Line
 from sctop_service.web import links
 from sctop_service.web.pages.jobs import finished_job
 from sctop_service.web.pages.scoring import version_choices

@@ -8,7 +8,8 @@ from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import aliases, catalogue, editing, release
 from sctop_service.bases.references import join, resolve
-from sctop_service.bases.schemas import AliasChange, AliasMove, Line, Metadata, Release, Withdrawal
+from sctop_service.bases.schemas import AliasChange, AliasMove, Metadata, Release, Withdrawal
+from sctop_service.text import Line
 from sctop_service.web import links
 from sctop_service.web.rendering import redirect, render
 

@@ -7,11 +7,12 @@ from fastapi import APIRouter, Form, Request, Response
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import catalogue
-from sctop_service.bases.schemas import BasisInfo, Line, Search, VersionInfo
+from sctop_service.bases.schemas import BasisInfo, Search, VersionInfo
 from sctop_service.context import Context
 from sctop_service.paging import Paging
 from sctop_service.scoring.schemas import ScoreDataset
 from sctop_service.scoring.stored import start_scoring
+from sctop_service.text import Line
 from sctop_service.web import links
 from sctop_service.web.rendering import redirect, render
 

@@ -1,0 +1,4 @@
+"""The addresses that several subjects, and the pages, build on."""
+
+PREFIX = "/api/v1"
+VERSION = "/bases/{name}/versions/{version}"
