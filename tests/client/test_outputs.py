@@ -10,7 +10,7 @@ import sctop_core
 from sctop_core import outputs, stream
 from sctop_core.errors import InputError, ReadError
 from sctop_core.outputs import Destination
-from sctop_core.readers import dataset
+from sctop_core.readers import matrices
 
 ODD_NAMES = {"alpha": "=1+1", "beta": 'b/"eta", <β>', "delta": "-5"}
 
@@ -23,7 +23,7 @@ def basis(atlas):
 @pytest.fixture
 def cells(cells, monkeypatch):
     """They are scored in many parts, and the first parts have no call at all."""
-    monkeypatch.setattr(dataset, "_MEMORY_CHUNK", 200)
+    monkeypatch.setattr(matrices, "_CHUNK_ENTRIES", 200)
     monkeypatch.setattr(stream, "_SCORES_PER_PART", 100)
     monkeypatch.setattr(outputs, "_ROW_GROUP_SCORES", 1000)
     cells = cells[np.random.default_rng(0).permutation(len(cells))[:120]].copy()
