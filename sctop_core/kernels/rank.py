@@ -1,7 +1,7 @@
 """Rank z-scores, kept sparse: a cell's zeros share one z, its `floor`, and each stored entry has a `lift` above it.
 
-A cell has few distinct values, so a small hash table counts them and only those are sorted. It works on the values'
-bit patterns, which for non-negative floats are in the same order as the values: counts and normalised data share it.
+A cell has few distinct values, so each gets a slot in a small table, where it is tallied. A count is its own slot.
+Other values are hashed and sorted by their bit patterns, which for non-negative floats are in the values' order.
 """
 
 from dataclasses import dataclass
@@ -89,40 +89,30 @@ def _rank(
 ) -> int:
     """Returns the position of an entry that is negative or not finite, or -1."""
     n_genes, slots = len(z_table) // 2 - 1, 1 << slot_bits
-    shift, mask = np.uint64(64 - slot_bits), np.uint64(slots - 1)
     keys = np.zeros(slots, bits.dtype)  # 0 marks a free slot
-    tallies = np.zeros(slots * _TALLIES, np.uint32)
+    tallies, is_used = np.zeros(slots * _TALLIES, np.uint32), np.zeros(slots, np.uint8)
     slot_lift = np.zeros(slots, np.float32)
     entry_slot = np.empty(slots // 4, np.uint32)
     distinct, spare = np.empty(slots // 4, np.uint32), np.empty(slots // 4, np.uint32)
     key_values, gathered = keys.view(values.dtype), np.empty(_FEW_VALUES, bits.dtype)
 
     for row in range(len(indptr) - 1):
-        start = indptr[row]
-        row_bits = bits[start : indptr[row + 1]]
-        n_distinct = 0
-        for k in range(len(row_bits)):
-            key = row_bits[k]
-            slot = (np.uint64(key) * _FIBONACCI) >> shift
-            while keys[slot] != key:
-                if keys[slot] or slot == _ZERO_SLOT:
-                    slot = (slot + _ONE) & mask
-                elif 0 < values[start + k] < np.inf:
-                    keys[slot], distinct[n_distinct] = key, slot
-                    n_distinct += 1
-                elif values[start + k] == 0:  # minus zero
-                    slot = _ZERO_SLOT
-                    break
-                else:
-                    return int(start + k)
-            entry_slot[k] = slot
-            tallies[slot * np.uint64(_TALLIES) + np.uint64(k % _TALLIES)] += 1
+        start, stop = indptr[row], indptr[row + 1]
+        n_distinct = _tally_counts(values[start:stop], key_values, is_used, tallies, entry_slot, distinct)
+        in_order = distinct[:n_distinct]
+        if n_distinct < 0:
+            n_distinct = _tally_hashed(
+                values[start:stop], bits[start:stop], keys, slot_bits, tallies, entry_slot, distinct
+            )
+            if n_distinct < 0:
+                return int(start - 1 - n_distinct)
+            in_order = _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys, gathered)
 
-        detected[row] = len(row_bits) - _take_tally(tallies, 0)
+        detected[row] = stop - start - _take_tally(tallies, 0)
         below = n_genes - detected[row]
         z0 = z_table[below + 1]
         row_total, row_square = 0.0, below * z0 * z0
-        for slot in _sorted_by_key(distinct[:n_distinct], spare[:n_distinct], keys, gathered):
+        for slot in in_order:
             ties = _take_tally(tallies, int(slot))
             z = z_table[2 * below + ties + 1]
             slot_lift[slot] = z - z0
@@ -131,10 +121,71 @@ def _rank(
             below += ties
             keys[slot] = 0
         floor[row], total[row], square[row] = z0, row_total, row_square
-        row_lift = lift[start : indptr[row + 1]]
+        row_lift = lift[start:stop]
         for k in range(len(row_lift)):
             row_lift[k] = slot_lift[entry_slot[k]]
     return -1
+
+
+@kernel
+def _tally_counts(
+    values: Array, slot_values: Array, is_used: Array, tallies: Array, entry_slot: Array, distinct: Array
+) -> int:
+    """Fills `distinct` in rising order, and returns their number. Returns -1 unless each value is a slot's number."""
+    limit, largest, are_slots = np.float32(len(slot_values)), np.int32(0), True
+    if len(values) and values[0] != np.rint(values[0]):
+        return -1
+    for k in range(len(values)):  # no early exit, so that it vectorises
+        number = np.int32(values[k] if (values[k] >= 0) & (values[k] < limit) else np.float32(0))
+        entry_slot[k], largest = number, max(largest, number)
+        are_slots &= np.float32(number) == values[k]
+    if not are_slots:
+        return -1
+    for turn in range(len(values) // _TALLIES):
+        for lane in range(_TALLIES):
+            slot = np.uint64(entry_slot[_TALLIES * turn + lane])
+            tallies[slot * np.uint64(_TALLIES) + np.uint64(lane)] += 1
+            is_used[slot] = 1
+    for slot in entry_slot[len(values) // _TALLIES * _TALLIES : len(values)]:
+        tallies[slot * _TALLIES] += 1
+        is_used[slot] = 1
+
+    n_distinct, eights = 0, is_used.view(np.uint64)
+    is_used[0] = 0
+    for eight in range(largest // 8 + 1):
+        if eights[eight]:
+            for number in range(8 * eight, 8 * eight + 8):
+                distinct[n_distinct] = number  # overwritten if unused, which needs no branch
+                n_distinct += is_used[number]
+            eights[eight] = 0
+    for slot in distinct[:n_distinct]:
+        slot_values[slot] = slot
+    return n_distinct
+
+
+@kernel
+def _tally_hashed(
+    values: Array, bits: Array, keys: Array, slot_bits: int, tallies: Array, entry_slot: Array, distinct: Array
+) -> int:
+    """Fills `distinct`, and returns their number. For a value without a rank, returns -1 less its position."""
+    shift, mask, n_distinct = np.uint64(64 - slot_bits), np.uint64(len(keys) - 1), 0
+    for k in range(len(bits)):
+        key = bits[k]
+        slot = (np.uint64(key) * _FIBONACCI) >> shift
+        while keys[slot] != key:
+            if keys[slot] or slot == _ZERO_SLOT:
+                slot = (slot + _ONE) & mask
+            elif 0 < values[k] < np.inf:
+                keys[slot], distinct[n_distinct] = key, slot
+                n_distinct += 1
+            elif values[k] == 0:  # minus zero
+                slot = _ZERO_SLOT
+                break
+            else:
+                return -1 - k
+        entry_slot[k] = slot
+        tallies[slot * np.uint64(_TALLIES) + np.uint64(k % _TALLIES)] += 1
+    return n_distinct
 
 
 @kernel

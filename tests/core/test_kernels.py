@@ -17,6 +17,8 @@ from tests.core.naive import z_scores
 VALUES = {
     "counts": lambda rng, shape: rng.geometric(0.5, shape),
     "deep counts": lambda rng, shape: np.ceil(rng.lognormal(3, 3, shape)),
+    "counts around the size of the table": lambda rng, shape: rng.integers(1, 4090 + rng.integers(12), shape),
+    "whole in some cells": lambda rng, shape: rng.geometric(0.2, shape) / rng.integers(1, 3, (shape[0], 1)),
     "beyond float32": lambda rng, shape: 2**24 + rng.integers(0, 4, shape),
     "log": lambda rng, shape: np.log1p(rng.geometric(0.3, shape) * 1.37).astype(np.float32),
     "some whole": lambda rng, shape: rng.integers(1, 9, shape) / 2,
