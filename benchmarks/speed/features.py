@@ -11,7 +11,7 @@ import httpx
 
 import sctop_core
 from benchmarks.speed.inputs import LABEL, make_cells
-from benchmarks.speed.measure import SCTOP, best, duration, row, run, table
+from benchmarks.speed.measure import SCTOP, duration, row, run, table, typical
 from sctop_client import Registry
 from sctop_core import figures
 from sctop_core.diff import diff
@@ -44,7 +44,9 @@ def features(folder: Path) -> None:
                 _rest(file, client, registry.upload(file)["id"]),
             ]
             for feature in FEATURES:
-                row(feature, *(duration(best(works[feature], 3)) if feature in works else "" for works in interfaces))
+                row(
+                    feature, *(duration(typical(works[feature], 3)) if feature in works else "" for works in interfaces)
+                )
 
 
 def _core(file: Path, basis: sctop_core.Basis, other: sctop_core.Basis, bundle: str) -> Works:

@@ -1,6 +1,7 @@
 """Clocks, and the table that shows what they read."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -26,12 +27,12 @@ def once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def best(work: Callable[[], object], most_runs: int = 30, budget: float = 3) -> float:
-    """The shortest of at least two runs."""
-    times = [once(work), once(work)]
+def typical(work: Callable[[], object], most_runs: int = 30, budget: float = 3) -> float:
+    """The median of at least three runs. Their shortest would flatter us beside a peer's one long run."""
+    times = [once(work) for _ in range(3)]
     while len(times) < most_runs and sum(times) < budget:
         times.append(once(work))
-    return min(times)
+    return statistics.median(times)
 
 
 def run(*command: object, **variables: str) -> str:

@@ -17,7 +17,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return float(np.median(times))
 
 
 def log_normalised(cells: ad.AnnData) -> ad.AnnData:
@@ -64,7 +64,7 @@ def celltypist_score(reference: ad.AnnData, query: ad.AnnData) -> float:
     import celltypist
 
     model = celltypist.train(log_normalised(reference), LABEL, feature_selection=True, n_jobs=-1)
-    return seconds(lambda: celltypist.annotate(log_normalised(query), model), repeats=3)
+    return seconds(lambda: celltypist.annotate(log_normalised(query), model), repeats=5)
 
 
 def singler_score(reference: ad.AnnData, query: ad.AnnData) -> float:

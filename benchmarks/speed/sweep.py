@@ -8,7 +8,7 @@ import numpy as np
 
 import sctop_core
 from benchmarks.speed.inputs import LABEL, make_cells, write_atlas
-from benchmarks.speed.measure import SCTOP, best, duration, once, row, run, seconds_and_peak, table
+from benchmarks.speed.measure import SCTOP, duration, once, row, run, seconds_and_peak, table, typical
 
 _BUILD = "import sys, sctop_core; sctop_core.build(sys.argv[1], 'cell_type')"
 
@@ -24,10 +24,10 @@ def sweep(_: Path) -> None:
     ):
         reference = make_cells(max(n_cells, 1_000), **shape)
         query = make_cells(n_cells, seed=1, **shape)
-        built = duration(best(partial(sctop_core.build, reference, LABEL))) if n_cells > 1 else ""
+        built = duration(typical(partial(sctop_core.build, reference, LABEL))) if n_cells > 1 else ""
         score = partial(sctop_core.build(reference, LABEL).score, query)
-        first, again = once(score), best(score)
-        limit = best(partial(_read_once, query.X.data, query.X.indices))
+        first, again = once(score), typical(score)
+        limit = typical(partial(_read_once, query.X.data, query.X.indices))
         row(name, built, duration(first), duration(again), duration(limit), f"{again / limit:.1f}")
 
 
@@ -49,7 +49,7 @@ def atlas(folder: Path) -> None:
                 seconds_and_peak(*sctop, "build", "atlas", path, "--label", LABEL, "--publish"),
                 seconds_and_peak(*sctop, "score", "atlas@1", path, "-o", folder / "scores.parquet"),
             ]
-            reading = best(partial(run, "dd", f"if={path}", "of=/dev/null", "bs=4194304"))
+            reading = typical(partial(run, "dd", f"if={path}", "of=/dev/null", "bs=4194304"))
             name, size = f"{n_cells:,} cells, {'CSC' if by_columns else 'CSR'}", f"{path.stat().st_size / 1e9:.1f} GB"
             row(name, size, duration(reading), *(f"{duration(seconds)}, {peak:.2f} GB" for seconds, peak in runs))
             run("rm", "-r", path, home)

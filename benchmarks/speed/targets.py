@@ -12,7 +12,7 @@ import httpx
 
 import sctop_core
 from benchmarks.speed.inputs import BLOOD, LABEL, PANCREAS, make_cells, real_file
-from benchmarks.speed.measure import SCTOP, best, duration, once, peer_seconds, row, run, run_peer, table
+from benchmarks.speed.measure import SCTOP, duration, once, peer_seconds, row, run, run_peer, table, typical
 from sctop_client import Registry
 from tests.service.harness import live_server
 from tests.service.harness.programs import Program, answers, free_port
@@ -40,18 +40,18 @@ def scoring(folder: Path) -> None:
             make_cells(20_000, seed=1, **shape),
         )
         basis = sctop_core.build(reference, LABEL)
-        ours = best(partial(basis.score, query))
         for peer, goal in peers.items():
-            compare(work, ours, peer, peer_seconds(f"{peer.lower()}_score", reference, query, folder), goal)
+            theirs = peer_seconds(f"{peer.lower()}_score", reference, query, folder)
+            compare(work, typical(partial(basis.score, query)), peer, theirs, goal)
 
 
 def building(folder: Path) -> None:
     table("Building from 20,000 cells in memory, with 5-fold validation", *COLUMNS)
     for work, source in (("pancreas", PANCREAS), ("blood", BLOOD)):
         cells = make_cells(20_000, source=source)
-        ours = best(partial(sctop_core.build, cells, LABEL))
         for peer, task in (("sctop, one split", "sctop_build"), ("CellTypist, no validation", "celltypist_train")):
-            compare(work, ours, peer, peer_seconds(task, cells, cells[:1].copy(), folder), 20)
+            theirs = peer_seconds(task, cells, cells[:1].copy(), folder)
+            compare(work, typical(partial(sctop_core.build, cells, LABEL)), peer, theirs, 20)
 
 
 def interfaces(folder: Path) -> None:
@@ -59,8 +59,8 @@ def interfaces(folder: Path) -> None:
     with live_server(folder / "targets") as server, Registry(server.url, server.token) as registry:
         reference, query = make_cells(2_000), make_cells(100_000, seed=1)
         registry.build("pancreas", reference, label=LABEL, publish=True)
-        ours = best(lambda: registry.score("pancreas@1", query))
         theirs = peer_seconds("sctop_score", reference, query, folder)
+        ours = typical(lambda: registry.score("pancreas@1", query))
         compare("`Registry.score`, 100,000 cells over HTTP", ours, "sctop, in process", theirs, 30)
 
         with server.client() as client:
@@ -71,10 +71,10 @@ def interfaces(folder: Path) -> None:
     run(SCTOP, "build", "blood", real_file(BLOOD), "--label", LABEL, "--method", "sctop2", "--publish")
     run(SCTOP, "export", "blood@1", "-o", folder / "basis.h5ad")
     run(SCTOP, "build", "blood", real_file(BLOOD), "--label", LABEL, "--publish")
-    ours = best(lambda: run(SCTOP, "score", "blood@2", real_file(BLOOD), "-o", folder / "ours.csv"), budget=8)
-    theirs = best(lambda: run_peer("sctop_script", folder / "basis.h5ad", real_file(BLOOD), folder / "theirs.csv"))
+    ours = typical(lambda: run(SCTOP, "score", "blood@2", real_file(BLOOD), "-o", folder / "ours.csv"), budget=8)
+    theirs = typical(lambda: run_peer("sctop_script", folder / "basis.h5ad", real_file(BLOOD), folder / "theirs.csv"))
     compare("`sctop score` on pbmc3k, whole process", ours, "a script with sctop", theirs, 5)
-    row("`sctop --help`", duration(best(lambda: run(SCTOP, "--help"))), "", "", "", "under 300 ms")
+    row("`sctop --help`", duration(typical(lambda: run(SCTOP, "--help"))), "", "", "", "under 300 ms")
 
 
 def _our_request(query: ad.AnnData) -> object:

@@ -1,6 +1,6 @@
 """Label accuracy, calibration, novelty and panel checks on the shared tasks, beside the peers.
 
-    SCTOP_TEST_DATA=... SCTOP_PEER_PYTHON=... python benchmarks/accuracy.py [labels] [novelty] [panels]
+    SCTOP_TEST_DATA=... SCTOP_PEER_PYTHON=... python -m benchmarks.accuracy [labels] [novelty] [panels]
 
 The peers are left out where SCTOP_PEER_PYTHON is unset.
 """
@@ -16,9 +16,9 @@ from typing import Any
 import anndata as ad
 import numpy as np
 import pandas as pd
-from accuracy_tasks import LABEL, load_cells, load_tasks, macro_f1, split
 
 import sctop_core
+from benchmarks.accuracy.tasks import LABEL, load_cells, load_tasks, macro_f1, split
 from sctop_core.check import check_genes
 from sctop_core.provenance import Input
 
@@ -61,7 +61,7 @@ def _peers(data: Path) -> pd.DataFrame | None:
     if not (python := os.environ.get("SCTOP_PEER_PYTHON")):
         return None
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, Path(__file__).with_name("accuracy_peers.py"), data, out := Path(folder, "peers.json")]
+        command = [python, "-m", "benchmarks.accuracy.peers", data, out := Path(folder, "peers.json")]
         subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | {"CELLTYPIST_FOLDER": folder})
         return pd.read_json(out)
 

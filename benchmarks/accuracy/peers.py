@@ -1,4 +1,4 @@
-"""Runs the peers on the tasks, in their own environment: accuracy_peers.py DATA OUT.json. Each is trained here."""
+"""Runs the peers on the tasks, in their own environment: python -m benchmarks.accuracy.peers DATA OUT.json."""
 
 import json
 import sys
@@ -13,7 +13,8 @@ import pandas as pd
 import scanpy as sc
 import sctop
 import singler
-from accuracy_tasks import LABEL, load_tasks, macro_f1
+
+from benchmarks.accuracy.tasks import LABEL, load_tasks, macro_f1
 
 Annotator = Callable[[ad.AnnData], np.ndarray]
 
