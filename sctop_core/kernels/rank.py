@@ -154,9 +154,9 @@ def _tally_counts(
     is_used[0] = 0
     for eight in range(largest // 8 + 1):
         if eights[eight]:
-            for number in range(8 * eight, 8 * eight + 8):
-                distinct[n_distinct] = number  # overwritten if unused, which needs no branch
-                n_distinct += is_used[number]
+            for count in range(8 * eight, 8 * eight + 8):
+                distinct[n_distinct] = count  # overwritten if unused, which needs no branch
+                n_distinct += is_used[count]
             eights[eight] = 0
     for slot in distinct[:n_distinct]:
         slot_values[slot] = slot
