@@ -1,7 +1,8 @@
 """A dataset's cells as one basis sees them, cut into batches that a thread or another machine can work on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,15 @@ class Batch:
     def __iter__(self) -> Iterator[tuple[Ranked, Array]]:
         for start, codes in self.parts:
             yield self.cells.rank(self.cells.rows(start, start + len(codes))), codes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens a file for itself. Of cells in memory, it gets only this batch's."""
+        if self.cells.data.file:
+            return Batch, (self.cells, self.parts)
+        (first, _), (last, last_codes) = self.parts[0], self.parts[-1]
+        sampled = None if self.cells.sampled is None else self.cells.sampled - first
+        cells = replace(self.cells, data=self.cells.data.values_only(first, last + len(last_codes)), sampled=sampled)
+        return Batch, (cells, [(start - first, codes) for start, codes in self.parts])
 
 
 def places_of(chosen: Array, size: int) -> Array:

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Self, TypeVar
 
+from sctop_core.cluster import Cluster
 from sctop_core.errors import InputError
 
 Progress = Callable[[str, float], None]
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_CLUSTER_SLOTS = 128  # an executor does not tell its size
+_EXECUTOR_SLOTS = 32  # an executor does not tell its size
 _DENSE_BYTES = 300_000_000
 _BLAS_LIMIT = threading.Lock()  # the limit is the process's, so two builds at once would restore it wrongly
 
@@ -52,13 +53,19 @@ class Runner:
     start: float = 0.0
     end: float = 1.0
 
+    @cached_property
+    def _cluster(self) -> Cluster | None:
+        return Cluster.behind(self.executor)
+
     @property
     def slots(self) -> int:
-        return thread_count() if self.executor is None else _CLUSTER_SLOTS
+        if self.executor is None:
+            return thread_count()
+        return self._cluster.slots if self._cluster else _EXECUTOR_SLOTS
 
     @property
     def chunks_per_task(self) -> int:
-        """A task on another machine carries the basis with it, so it should be worth the trip."""
+        """A task for another process should be worth the trip."""
         return 1 if self.executor is None else 16
 
     def during(self, stage: str, start: float, end: float) -> Self:
@@ -81,17 +88,35 @@ class Runner:
             yield next(outcomes)  # not through a variable, which would keep a large outcome alive during the next
             self.report(done / len(tasks))
 
+    def reduce(
+        self,
+        function: Callable[[Task], Outcome],
+        tasks: Sequence[Task],
+        add: Callable[[Outcome, Outcome], None],
+        most_ahead: int,
+    ) -> Outcome:
+        """The first outcome, to which `add` has added the others in order. At most `most_ahead` are held here."""
+        if self._cluster:
+            return self._cluster.reduce(function, tasks, add, self.report)
+        outcomes = self.map(function, tasks, most_ahead)
+        total = next(outcomes)
+        for outcome in outcomes:
+            add(total, outcome)
+            del outcome  # before the wait for the next, since it may be large
+        return total
+
     def _submit(
         self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None
     ) -> Iterator[Outcome]:
         executor = self.executor or _threads()
+        submit = self._cluster.submitter(function) if self._cluster else lambda task: executor.submit(function, task)
         ahead = min(4 * self.slots, most_ahead or len(tasks))
         pending: deque[Future[Outcome]] = deque()
         try:
             for task in tasks:
                 if len(pending) >= ahead:
                     yield pending.popleft().result()
-                pending.append(executor.submit(function, task))
+                pending.append(submit(task))
             while pending:
                 yield pending.popleft().result()
         finally:

@@ -15,6 +15,8 @@ from sctop_core.rows import Array, Rows
 
 _SUMS_IN_FLIGHT_BYTES = 300_000_000
 _CELLS_PER_SUM = 100  # a task should add at least about this many cells to each of its sums, or merging dominates
+# More rounds of tasks show progress in finer steps, but each task's sums have to be merged, and from afar sent too.
+_MOST_ROUNDS, _MOST_REMOTE_ROUNDS = 25, 2
 
 
 @dataclass(frozen=True)
@@ -78,35 +80,32 @@ def z_of_profiles(profiles: Array) -> Array:
     return rank(Rows.from_dense(profiles)).dense()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Gathered:
     sums: Sums
     detected: Array  # this and `total`: for each cell that has a code, in order. An empty cell is not in the sums.
     total: Array
     sampled: list[Rows]  # with linear values
 
+    def add(self, later: "Gathered") -> None:
+        self.sums.add(later.sums)
+        self.detected, self.total = np.append(self.detected, later.detected), np.append(self.total, later.total)
+        self.sampled += later.sampled
+
 
 def gather(sources: Sequence[tuple[Cells, Array]], plan: Plan, runner: Runner) -> Gathered:
     """`sources` pairs cells with their codes. A cell with the code -1 is passed over."""
     batches = [batch for cells, codes in sources for batch in _batches(cells, codes, plan, runner)]
     sums_bytes = 8 * plan.folds * plan.groups * plan.genes * (1 + plan.profiles)
-    parts = runner.map(partial(_gather_batch, plan), batches, max(1, _SUMS_IN_FLIGHT_BYTES // sums_bytes))
-    first = next(parts)
-    sums, detected, total, sampled = first.sums, [first.detected], [first.total], first.sampled
-    for part in parts:
-        sums.add(part.sums)
-        detected.append(part.detected)
-        total.append(part.total)
-        sampled += part.sampled
-        del part  # before the wait for the next, since its sums are large
-    return Gathered(sums, np.concatenate(detected), np.concatenate(total), sampled)
+    most_ahead = max(1, _SUMS_IN_FLIGHT_BYTES // sums_bytes)
+    return runner.reduce(partial(_gather_batch, plan), batches, Gathered.add, most_ahead)
 
 
 def _batches(cells: Cells, codes: Array, plan: Plan, runner: Runner) -> list[Batch]:
     tasks = max(1, len(codes) // (_CELLS_PER_SUM * plan.folds * plan.groups))
-    if runner.executor is None:
-        tasks = -(-tasks // runner.slots) * runner.slots  # so that no thread idles in the last round
-    return cells.batches(max(runner.chunks_per_task, -(-len(cells.data.chunks()) // tasks)), codes)
+    rounds = min(-(-tasks // runner.slots), _MOST_ROUNDS if runner.executor is None else _MOST_REMOTE_ROUNDS)
+    # Whole rounds, so that no thread idles in the last one.
+    return cells.batches(max(runner.chunks_per_task, -(-len(cells.data.chunks()) // (rounds * runner.slots))), codes)
 
 
 def _gather_batch(plan: Plan, batch: Batch) -> Gathered:

@@ -7,11 +7,12 @@ from sctop_core.building import build
 
 
 def warm_up() -> None:
-    """Builds and scores a tiny basis, which compiles the kernels or loads them from Numba's cache."""
+    """Builds and scores tiny bases, which compiles the kernels or loads them from Numba's cache."""
     genes = [f"g{number}" for number in range(100)]
     counts = pd.DataFrame(np.random.default_rng(0).poisson(0.2, (150, len(genes))), columns=genes).rename(index=str)
     # With 15 types, the scores take the narrow product and the column for depth makes another one wide.
     labels = pd.DataFrame({"type": list(range(15)) * 10}, counts.index)
     basis = build(counts, "type", annotations=labels, panel=genes)  # a panel needs the kernel that maps genes
+    build(counts.astype(np.float64), "type", annotations=labels, method="sctop2")  # sums profiles, as its groups do
     for dtype in (np.float32, np.float64):
         basis.score((counts + 1).astype(dtype))  # deep enough to be thinned

@@ -12,7 +12,7 @@ from sctop_core.readers.contents import Table, as_text, plain_name
 from sctop_core.readers.failures import reading
 from sctop_core.readers.features import Features
 from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
-from sctop_core.readers.matrices import Matrix
+from sctop_core.readers.matrices import Csr, Matrix
 from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
 
@@ -83,6 +83,10 @@ class Dataset:
         data._cells = Table(self._cells.index, {**self._cells.loaders, **Table.of(None, table).loaders})
         data.origin = {**self.origin, "notes": self.origin["notes"] + notes}
         return data
+
+    def values_only(self, start: int, stop: int) -> "Dataset":
+        """These rows in memory, without their cells' ids and columns."""
+        return Dataset(Csr.of(self.stored_rows(start, stop)), self.scale, self.features, Table.of(()), self.origin)
 
     def chunks(self, entries: int | None = None) -> list[tuple[int, int]]:
         """Row ranges that hold about `entries` stored values each, by default as many as suit the matrix."""

@@ -23,7 +23,7 @@ def dask_executor(address: str) -> Iterator[Executor]:
         raise unreachable from error
     try:
         with client:
-            yield client.get_executor(pure=False)
+            yield client.get_executor()
     except KilledWorker as error:
         raise JobError("The job crashed several Dask workers. They may need more memory.") from error
     except (CancelledError, CommClosedError) as error:

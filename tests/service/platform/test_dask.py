@@ -11,6 +11,8 @@ import pytest
 from distributed import Client
 
 import sctop_core
+from sctop_core.errors import ReadError
+from sctop_core.project import Projection
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.cluster import dask_executor
@@ -86,6 +88,32 @@ def test_a_cluster_gives_what_threads_do_also_when_a_worker_is_killed(api, conte
         survived = sctop_core.build(path, label="cell_type", executor=executor, progress=kill_a_worker)
         check(survived, survived.score(path, executor=executor))
     assert len(cluster.tasks_run()) == 1
+
+
+@pytest.mark.parametrize("settings", ["embedded"], indirect=True)
+def test_the_basis_travels_once_and_cells_in_memory_only_with_their_own_task(cluster, monkeypatch):
+    cells = atlas.make_cells(n_cells=6000)
+    threaded, pickled = sctop_core.build(cells, label="cell_type"), []
+
+    def counted(projection):
+        pickled.append(projection)
+        return vars(projection)
+
+    with dask_executor(cluster.address) as executor:
+        built = sctop_core.build(cells, label="cell_type", executor=executor)
+        np.testing.assert_allclose(built.eta, threaded.eta, atol=1e-6)
+        assert built.metrics.shallow_top1 == threaded.metrics.shallow_top1
+        monkeypatch.setattr(Projection, "__getstate__", counted)
+        np.testing.assert_allclose(
+            built.score(cells, executor=executor).scores, threaded.score(cells).scores, atol=1e-5
+        )
+        batches = built.prepare(cells).cells.batches(16)
+        assert 0 < len(pickled) < 4 < len(batches) / 4
+        assert len(pickle.dumps(batches[3])) < len(pickle.dumps(cells.X)) / 10
+
+        cells.X.data[-1] = -1
+        with pytest.raises(ReadError, match="negative"):
+            sctop_core.build(cells, label="cell_type", executor=executor)
 
 
 @pytest.mark.parametrize("settings", ["team"], indirect=True)
