@@ -80,13 +80,13 @@ class ScoreStream:
             groups = score_groups(self._query, self._by, self._tau, self._runner)
             yield self._result(groups.pooled, groups.names, groups.members)
             return
-        ids, start, stop = self._query.data.cells, 0, 0
+        data, start, stop = self._query.data, 0, 0
         waiting: list[Scored] = []
         for chunk in score_cells(self._query, self._tau, self._runner):
             waiting.append(chunk)
             stop += len(chunk.scores)
-            if stop == len(ids) or (stop - start) * chunk.scores.shape[1] >= part_size:
-                yield self._result(Scored.concat(waiting), ids[start:stop], {})
+            if stop == data.shape[0] or (stop - start) * chunk.scores.shape[1] >= part_size:
+                yield self._result(Scored.concat(waiting), data.cell_ids(start, stop), {})
                 waiting, start = [], stop
 
     def _result(self, scored: Scored, index: pd.Index, more_calls: dict[str, Any]) -> Result:

@@ -21,6 +21,7 @@ class Table:
 
     index: Callable[[], Any]
     loaders: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    index_part: Callable[[slice], Any] | None = None  # where the file can give some names without the others
 
     @classmethod
     def of(cls, index: Any, frame: pd.DataFrame | None = None) -> "Table":

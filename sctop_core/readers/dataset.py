@@ -44,6 +44,15 @@ class Dataset:
             is_text = isinstance(ids, pd.Index) and ids.inferred_type == "string"
             return ids if is_text else pd.Index(as_text(ids), dtype=object)
 
+    def cell_ids(self, start: int, stop: int) -> pd.Index:
+        """`cells[start:stop]`, where possible without holding the others."""
+        if self._cells.index_part and "cells" not in vars(self) and stop - start < self.shape[0]:
+            with self._reading():
+                ids = self._cells.index_part(slice(start, stop + (stop == self.shape[0])))  # one too many would show
+                if len(ids) == stop - start:
+                    return pd.Index(as_text(ids), dtype=object)
+        return self.cells[start:stop]
+
     @property
     def genes(self) -> pd.Index:
         return self.gene_list.names

@@ -80,19 +80,20 @@ class AnnDataStore:
         index = _attribute(node, "_index", "_index")
         names = decoded(np.asarray(node.attrs.get("column-order", []), dtype=object)).ravel().tolist()
         loaders = {str(name): partial(self._column, node, str(name)) for name in names}
-        return Table(cache(partial(self._column, node, index)), loaders)
+        read_index = partial(self._column, node, index)
+        return Table(cache(read_index), loaders, read_index)
 
-    def _column(self, table: Any, name: str) -> Any:
+    def _column(self, table: Any, name: str, rows: slice | None = None) -> Any:
         node = table[name]
         if not is_group(node):
-            values = self._read(node)
+            values = self._read(node, rows)
             if "categories" in node.attrs:  # before AnnData 0.8
                 return _categorical(values, self._read(table[node.attrs["categories"]]))
             return values
         if "codes" in node:
-            return _categorical(self._read(node["codes"]), self._column(node, "categories"))
+            return _categorical(self._read(node["codes"], rows), self._column(node, "categories"))
         if "mask" in node:
-            return pd.Series(pd.array(self._read(node["values"]))).mask(self._read(node["mask"])).array
+            return pd.Series(pd.array(self._read(node["values"], rows))).mask(self._read(node["mask"], rows)).array
         raise ReadError(f"Its column {name!r} is stored in an unknown way. Save it as text or numbers.")
 
     def _record_table(self, node: Any) -> Table:
@@ -106,8 +107,8 @@ class AnnDataStore:
         index, *names = node.dtype.names
         return Table(partial(column, index), {name: partial(column, name) for name in names})
 
-    def _read(self, node: Any) -> Array:
-        return read_whole(self._open(node))
+    def _read(self, node: Any, rows: slice | None = None) -> Array:
+        return read_whole(self._open(node)) if rows is None else decoded(np.asarray(self._open(node)[rows]))
 
 
 def _categorical(codes: Array, categories: Any) -> pd.Categorical:

@@ -254,6 +254,23 @@ def test_long_slices_of_a_plain_vector_equal_h5pys(layout, tmp_path):
         np.testing.assert_array_equal(Hdf5Array(stored)[start:stop], stored[start:stop])
 
 
+@pytest.mark.parametrize("writer", WRITERS)
+def test_some_cells_ids_can_be_read_alone(small, tmp_path, writer):
+    data = read(WRITERS[writer](small, tmp_path))
+    assert [*data.cell_ids(0, 5), *data.cell_ids(5, 12)] == list(small.obs_names)
+    if writer in ("h5ad", "zarr 3"):
+        assert "cells" not in vars(data)
+
+
+@pytest.mark.parametrize("count", [11, 13])
+def test_too_few_or_many_ids_are_refused_when_read_in_parts(small, tmp_path, count):
+    with h5py.File(path := WRITERS["h5ad"](small, tmp_path), "a") as file:
+        del file["obs/_index"]
+        file["obs/_index"] = [f"cell {number}" for number in range(count)]
+    with pytest.raises(ReadError, match=f"{count} cell ids"):
+        read(path).cell_ids(5, 12)
+
+
 def test_objects_in_memory(small, tmp_path):
     dense, frame = small.X.toarray(), dense_frame(small)
     backed = anndata.read_h5ad(WRITERS["h5ad csc"](small, tmp_path), backed="r")
