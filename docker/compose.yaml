@@ -146,7 +146,11 @@ services:
     <<: *image
     profiles: [dask]
     command: [dask, worker, "tcp://dask:8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    environment: *s3-client
+    environment:
+      <<: *s3-client
+      # Dask's own setting gives each chunk's memory back to the system, which costs about as much as the work.
+      MALLOC_TRIM_THRESHOLD_: "67108864"
+      MALLOC_MMAP_THRESHOLD_: "33554432"
     depends_on:
       dask: {condition: service_healthy}
 

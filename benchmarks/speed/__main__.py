@@ -9,11 +9,12 @@ import tempfile
 from pathlib import Path
 
 import sctop_core
+from benchmarks.speed.cluster import cluster
 from benchmarks.speed.features import features
 from benchmarks.speed.sweep import atlas, sweep
 from benchmarks.speed.targets import building, interfaces, scoring
 
-PARTS = {part.__name__: part for part in (scoring, building, interfaces, features, sweep, atlas)}
+PARTS = {part.__name__: part for part in (scoring, building, interfaces, features, sweep, atlas, cluster)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
