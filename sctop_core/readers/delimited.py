@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -17,15 +18,16 @@ HEAD_LINES = 30
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _PADDING = ' \t\r\n,;|"\x1a\xa0'
 _MAX_LINE = 2**27
-_ENCODING_BYTES = 2**22
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits: nearly any bytes pass for Windows-1252
+_NOT_ASCII = bytes(range(128, 256))
 
 Line = tuple[int, str]  # with its number in the file
 
 
 class TextFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, probe_bytes: int = 2**22) -> None:
         self._path = path
-        self.encoding = _encoding(first_bytes(path, _ENCODING_BYTES))
+        self.encoding = _encoding(path, probe_bytes)
         self.head = list(islice(self.lines(), HEAD_LINES))
         if not self.head:
             raise ReadError("It is empty.")
@@ -81,11 +83,14 @@ def most_common(numbers: Iterable[int]) -> int:
     return max(Counter(numbers).items(), key=lambda item: item[::-1], default=(0, 0))[0]
 
 
-def _encoding(head: bytes) -> str:
+def _encoding(path: Path, probe_bytes: int) -> str:
     from charset_normalizer import from_bytes
 
-    whole_lines = head if len(head) < _ENCODING_BYTES else head[: head.rfind(b"\n") // 2 * 2]
-    guess = from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    head = first_bytes(path, probe_bytes)
+    if len(head) == probe_bytes:  # it may end within a character
+        head = head[: len(head.rstrip(_NOT_ASCII)) // 2 * 2]
+    fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    guess = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if guess is None or (b"\0" in head and guess.encoding != "utf_16"):
         raise ReadError("It holds bytes that are not text, yet is not h5ad, zarr, loom or Cell Ranger output.")
     return guess.encoding
@@ -113,7 +118,7 @@ def _delimiter(texts: list[str]) -> str:
 
 def read_text_table(path: Path) -> pd.DataFrame:
     """A table with a header, all as text. Columns without a name are called `column 1` and so on."""
-    file = TextFile(path)
+    file = TextFile(path, probe_bytes=2**27)  # a label's one accent may come late
     header_line, header = file.header()
     width, rows = len(header), []
     for number, fields in file.records(header_line):

@@ -9,6 +9,7 @@ from sctop_core.readers.files import checked_head
 from sctop_core.readers.labels import tidy_text
 
 _HEADINGS = ({"from", "old", "label", "source", "original", "query"}, {"to", "new", "type", "target", "reference"})
+_HEADINGS_IN_ANY_ORDER = (("from", "to"), ("old", "new"), ("source", "target"))
 
 
 def read_label_table(path: Path) -> dict[str, str | None] | None:
@@ -19,15 +20,23 @@ def read_label_table(path: Path) -> dict[str, str | None] | None:
         if file.head[0][1].lstrip().startswith("{"):
             return None
         rows = [(number, [*map(tidy_text, fields)]) for number, fields in file.records()]
-        headers = [at for at, (_, row) in enumerate(rows[: len(file.head)]) if _is_header(row)]
+        top = next((at for at, (_, row) in enumerate(rows[: len(file.head)]) if _named_columns(row)), -1)
+        header = rows[top][1] if top >= 0 else ["from", "to"]
+        old, new = _named_columns(header)
+        width = max(at for at, name in enumerate(header, 1) if name)
         mapping: dict[str, str | None] = {}
-        for number, row in rows[headers[0] + 1 :] if headers else rows:
-            if file.delimiter == " " or len(row) < 2 or any(row[2:]):
+        for number, row in rows[top + 1 :]:
+            if file.delimiter == " " or len(row) <= max(old, new) or any(row[width:]):
                 raise ReadError(f"Line {number} needs two columns: a label, and what it becomes.")
-            if mapping.setdefault(row[0], row[1] or None) != (row[1] or None):
-                raise ReadError(f"It translates {row[0]!r} in two ways. Keep one.")
+            if mapping.setdefault(row[old], row[new] or None) != (row[new] or None):
+                raise ReadError(f"It translates {row[old]!r} in two ways. Keep one.")
     return mapping
 
 
-def _is_header(row: list[str]) -> bool:
-    return len(row) >= 2 and all(field.lower() in names for field, names in zip(row, _HEADINGS, strict=False))
+def _named_columns(row: list[str]) -> tuple[int, ...]:
+    """Where a header has the labels and what they become. Empty for any other row."""
+    names = [field.lower() for field in row]
+    for pair in _HEADINGS_IN_ANY_ORDER:
+        if set(pair) <= set(names):
+            return tuple(map(names.index, pair))
+    return (0, 1) if len(names) >= 2 and names[0] in _HEADINGS[0] and names[1] in _HEADINGS[1] else ()

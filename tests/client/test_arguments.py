@@ -42,6 +42,7 @@ def test_renames_need_no_quoting():
         b"B, naive;B\ndoublet;\n",
         "old\tnew\nB, naive\tB\ndoublet\t\n".encode("utf-16"),
         "Café's labels, 2024\n\nOld;New\nB, naive;B\ndoublet;\n".encode("cp1252"),
+        b"why;New;Old\ntoo few;B;B, naive\n;;doublet\n",
     ],
 )
 def test_a_label_map_reads_as_people_save_it(tmp_path, content):
@@ -51,7 +52,13 @@ def test_a_label_map_reads_as_people_save_it(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"a,b\na,c\n", "two ways"), (b"1,a,b\n", "two columns"), (b"{a: b}", "JSON"), (b"T cell\nB cell", "two columns")],
+    [
+        (b"a,b\na,c\n", "two ways"),
+        (b"1,a,b\n", "two columns"),
+        (b"from,to\nB, naive,B\nT,T\n", "two columns"),
+        (b"{a: b}", "JSON"),
+        (b"T cell\nB cell", "two columns"),
+    ],
 )
 def test_an_unclear_label_map_is_refused(tmp_path, content, cause):
     (tmp_path / "map").write_bytes(content)

@@ -4,6 +4,7 @@ import pytest
 
 from sctop_core.errors import InputError, ReadError
 from sctop_core.readers import read, read_gene_list
+from sctop_core.readers.delimited import TextFile
 from sctop_core.readers.labels import case_variants
 from tests.readers.writers import values
 
@@ -130,6 +131,26 @@ def test_annotations_join_on_cell_id(small, saved, content):
     assert list(data.labels("label").codes) == [0, -1, 1] + [-1] * 9
     assert data.origin["notes"] == ["The annotations have no row for 10 of the cells."]
     assert "cell_type" in data.columns
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_labels_keep_their_letters(small, saved, encoding):
+    rng = np.random.default_rng(0)
+    letters = list("aT 4éüµ±°\u2019" + ("" if encoding == "cp1252" else "βδ⁺细"))
+    for _ in range(30):
+        labels = [f"x{''.join(rng.choice(letters, 3))}y" for _ in range(3)]
+        text = "cell,label\n" + "".join(f'"cell_{at}","{label}"\n' for at, label in enumerate(labels))
+        assert list(read(small, annotations=saved(text.encode(encoding))).labels("label")[:3]) == labels
+
+
+def test_an_accent_far_down_a_table_is_read(small, saved):
+    text = "cell,label\n" + f"other,{'x' * 1000}\n" * 5000 + "cell_0,Müller glia\n"
+    assert read(small, annotations=saved(text.encode("cp1252"))).labels("label")[0] == "Müller glia"
+
+
+def test_a_probe_that_ends_within_a_character_still_finds_utf_8(saved):
+    path = saved("type,cells\nβ,1\n细胞,2\nδ,3\n")
+    assert {TextFile(path, probe_bytes).encoding for probe_bytes in range(8, 32)} == {"utf_8"}
 
 
 def test_annotations_keep_number_like_labels_apart(small, saved):
