@@ -17,7 +17,8 @@ def sweep(_: Path) -> None:
     columns = ("varied", "build", "first score", "score", "one thread's sum of the input", "score over that")
     table("One dimension at a time, from 20,000 pancreas cells of 9 types in memory", *columns)
     for name, n_cells, shape in (
-        *((f"{n:,} cells", n, {}) for n in (1, 1_000, 20_000, 100_000)),
+        ("1 cell", 1, {}),
+        *((f"{n:,} cells", n, {}) for n in (1_000, 20_000, 100_000)),
         *((f"{n} types", 20_000, {"types": n}) for n in (100, 500)),
         *((f"{n:,} genes", 20_000, {"genes": n}) for n in (300, 5_000, 60_000)),
         *((kind, 20_000, {"values": kind}) for kind in ("log-normalised", "all-distinct")),

@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def compare(work: str, ours: float, peer: str, theirs: float, goal: object = "")
     row(work, duration(ours), peer, duration(theirs), f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.2g}", goal)
 
 
+def race(work: str, ours: Callable[[], object], peer: str, theirs: Callable[[], float], goal: object) -> None:
+    """Ours is timed on both sides of the peer, because a shared machine's speed drifts."""
+    before, peer_time, after = typical(ours), theirs(), typical(ours)
+    compare(work, (before + after) / 2, peer, peer_time, goal)
+
+
 def scoring(folder: Path) -> None:
     table("Scoring 20,000 cells in memory", *COLUMNS)
     for work, shape, peers in (
@@ -41,8 +48,8 @@ def scoring(folder: Path) -> None:
         )
         basis = sctop_core.build(reference, LABEL)
         for peer, goal in peers.items():
-            theirs = peer_seconds(f"{peer.lower()}_score", reference, query, folder)
-            compare(work, typical(partial(basis.score, query)), peer, theirs, goal)
+            theirs = partial(peer_seconds, f"{peer.lower()}_score", reference, query, folder)
+            race(work, partial(basis.score, query), peer, theirs, goal)
 
 
 def building(folder: Path) -> None:
@@ -50,8 +57,8 @@ def building(folder: Path) -> None:
     for work, source in (("pancreas", PANCREAS), ("blood", BLOOD)):
         cells = make_cells(20_000, source=source)
         for peer, task in (("sctop, one split", "sctop_build"), ("CellTypist, no validation", "celltypist_train")):
-            theirs = peer_seconds(task, cells, cells[:1].copy(), folder)
-            compare(work, typical(partial(sctop_core.build, cells, LABEL)), peer, theirs, 20)
+            theirs = partial(peer_seconds, task, cells, cells[:1].copy(), folder)
+            race(work, partial(sctop_core.build, cells, LABEL), peer, theirs, 20)
 
 
 def interfaces(folder: Path) -> None:
@@ -59,9 +66,9 @@ def interfaces(folder: Path) -> None:
     with live_server(folder / "targets") as server, Registry(server.url, server.token) as registry:
         reference, query = make_cells(2_000), make_cells(100_000, seed=1)
         registry.build("pancreas", reference, label=LABEL, publish=True)
-        theirs = peer_seconds("sctop_score", reference, query, folder)
-        ours = typical(lambda: registry.score("pancreas@1", query))
-        compare("`Registry.score`, 100,000 cells over HTTP", ours, "sctop, in process", theirs, 30)
+        score = partial(registry.score, "pancreas@1", query)
+        in_process = partial(peer_seconds, "sctop_score", reference, query, folder)
+        race("`Registry.score`, 100,000 cells over HTTP", score, "sctop, in process", in_process, 30)
 
         with server.client() as client:
             ours = _median_seconds(client, "/bases/pancreas/versions/1/score", _our_request(query))
