@@ -79,6 +79,8 @@ def test_the_keyboard_alone_finds_scores_and_explains(page, site, files):
         tab_to(page.get_by_role(role, name=name, exact=True))
         page.keyboard.press("Enter")
 
+    # Playwright does not wait for its interception of the dialog to begin, so a key could overtake a late request.
+    page.on("filechooser", lambda _: None)
     sign_in(page, site.tokens["reader"])
     activate("link", "Skip to the content")
     activate("link", "three")
