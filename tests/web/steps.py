@@ -1,4 +1,7 @@
-"""What a visitor does in several tests."""
+"""What a visitor does in several tests.
+
+A step that opens a page waits for its scripts: unlike a visitor, Playwright can type into a page that is not yet shown.
+"""
 
 from playwright.sync_api import expect
 
@@ -8,6 +11,7 @@ def sign_in(page, token, path="/"):
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    page.wait_for_load_state()
 
 
 def press(page, name):
@@ -16,10 +20,12 @@ def press(page, name):
 
 def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
+    page.wait_for_load_state()
 
 
 def arrive(page, heading):
     expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+    page.wait_for_load_state()
 
 
 def score(page, path):

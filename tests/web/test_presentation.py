@@ -69,6 +69,7 @@ def test_a_saved_figure_needs_no_network_and_offers_no_upload(page, site, files,
 def test_the_keyboard_alone_finds_scores_and_explains(page, site, files):
     def tab_to(locator):
         expect(locator).to_be_attached()
+        page.wait_for_load_state()
         for _ in range(60):
             page.keyboard.press("Tab")
             if locator.evaluate("element => element === document.activeElement"):
@@ -97,6 +98,14 @@ def test_the_keyboard_alone_finds_scores_and_explains(page, site, files):
     page.keyboard.press("ArrowDown")
     expect(page.locator("#explanation")).to_contain_text("contribution to the difference")
     expect(page.get_by_label("Rather than")).to_be_focused()
+
+
+def test_no_form_is_shown_before_the_script_that_sends_it(page, site, files):
+    sign_in(page, site.tokens["reader"], "/score?reference=three")
+    score(page, files.query)
+    status = "url => performance.getEntriesByName(url)[0].renderBlockingStatus"
+    for script in ("site.js", "result.js"):
+        assert page.evaluate(status, f"{site.url}/static/{script}") == "blocking"
 
 
 def test_a_long_table_can_be_filtered(page, site):
