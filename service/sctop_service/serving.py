@@ -12,6 +12,7 @@ import anyio
 import uvicorn
 
 import sctop_core
+from sctop_client.config import address_file
 from sctop_core.errors import InputError
 from sctop_service.accounts import authenticate
 from sctop_service.accounts.first_admin import local_token
@@ -87,7 +88,7 @@ def _advertised(context: Context, listener: socket.socket) -> Iterator[str]:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    path = context.settings.home / "address"
+    path = address_file(context.settings.home)
     with context.scratch() as scratch, (scratch / "address").open("w") as file:
         # The lock ends with the process, so that an address left by a kill is known to be stale.
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from sctop_client import Registry
-from sctop_client.config import Target
+from sctop_client.config import Target, address_file
 from sctop_core import errors
 
 URL = "http://registry.invalid"
@@ -108,21 +108,23 @@ def test_a_token_goes_only_to_the_server_that_it_was_set_for(monkeypatch):
     assert Target.choose("https://other.invalid", None, None).token is None
 
 
-def test_the_home_token_goes_only_to_the_running_server_of_that_home(tmp_path):
+def test_the_home_token_goes_only_to_the_running_server_of_that_home(tmp_path, monkeypatch):
     (tmp_path / "token").write_text("admin\n")
-    (tmp_path / "address").write_text("http://127.0.0.1:8123\n")
+    address_file(tmp_path).write_text("http://127.0.0.1:8123\n")
 
     def token(url):
         return Target.choose(url, None, tmp_path).token
 
     assert token("http://localhost:8123") is None
-    with (tmp_path / "address").open() as held:
+    with address_file(tmp_path).open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         assert token("http://localhost:8123") == "admin"
         assert Target.choose("http://localhost:8123", None, tmp_path).own_address == "http://127.0.0.1:8123"
         assert token("http://[::1]:8123") is None
         assert token("http://localhost:8124") is None
         assert token("http://lab.invalid:8123") is None
+        monkeypatch.setattr("socket.gethostname", lambda: "another-node-with-this-home")
+        assert token("http://localhost:8123") is None
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "http://me:hunter2@lab.invalid", "http://lab.invalid:port"])

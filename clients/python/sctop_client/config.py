@@ -1,6 +1,7 @@
 """Which registry to use, with which token, and where its files are cached."""
 
 import os
+import socket
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +15,11 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 def sctop_home() -> Path:
     return Path(os.environ.get("SCTOP_HOME") or "~/.sctop").expanduser().absolute()
+
+
+def address_file(home: Path) -> Path:
+    """Where `sctop serve` tells its address. Machines may share a home, but each has a loopback of its own."""
+    return home / f"address-{socket.gethostname()}"
 
 
 def can_score_locally() -> bool:
@@ -80,7 +86,7 @@ def _check_url(url: str) -> str:
 def _own_address(url: str, home: Path) -> str | None:
     """Only this address may see the token under `home`. Other users can listen on loopback too, even on the same port
     in the other IP version, to which `localhost` may lead."""
-    asked, advertised = urlsplit(url), home / "address"
+    asked, advertised = urlsplit(url), address_file(home)
     if asked.hostname in _LOOPBACK and advertised.exists():
         import fcntl  # the service runs on POSIX only, but the client anywhere
 
