@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -14,6 +14,7 @@ from sctop_core.errors import UnavailableError
 from sctop_service.cluster import dask_executor
 from sctop_service.database import database_errors, open_engine
 from sctop_service.objects import disk_errors, open_store
+from sctop_service.occupancy import occupy
 from sctop_service.schema import upgrade_schema
 from sctop_service.settings import Settings
 
@@ -29,6 +30,7 @@ class Context:
             self.scratch_root.mkdir(mode=0o700, exist_ok=True)
         self.objects = open_store(settings)
         self.engine = open_engine(settings)
+        self.occupancy = ExitStack()  # stays empty in a job's process, which its worker's covers
         self._reader = self.engine.execution_options(reading=True)
         # A worker in this process sets this, to start at once what others find at their next look.
         self.on_enqueue: Callable[[str], None] = lambda job_id: None
@@ -61,6 +63,7 @@ class Context:
 
     def close(self) -> None:
         self.engine.dispose()
+        self.occupancy.close()
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +76,9 @@ def open_context(settings: Settings) -> Context:
     """Opens the stores, and brings the database to this release's schema."""
     context = Context(settings)
     try:
+        if settings.database_url is None:
+            with disk_errors():
+                context.occupancy.enter_context(occupy(settings.home))
         upgrade_schema(context.engine, settings.home)
     except BaseException as error:
         context.close()
