@@ -68,7 +68,9 @@ def _test(
     tau: float,
     runner: Runner,
 ) -> Outcomes:
-    batches = [batch for cells, codes in sources for batch in cells.batches(runner.chunks_per_task, codes)]
+    batches = [
+        batch for cells, codes in sources for batch in cells.batches(runner.chunks_per_task, codes, len(projections))
+    ]
     columns = {fold: np.flatnonzero(np.isin(types, held.axes.types)) for fold, held in projections.items()}
     test_batch = partial(_test_batch, projections, columns, len(types), tau)
     parts = [vars(part).values() for parts in runner.map(test_batch, batches) for part in parts]

@@ -12,7 +12,7 @@ from sctop_core.readers.contents import Table, as_text, plain_name
 from sctop_core.readers.failures import reading
 from sctop_core.readers.features import Features
 from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
-from sctop_core.readers.matrices import Csr, Matrix
+from sctop_core.readers.matrices import MOST_FOLDED_ENTRIES, Csr, Matrix
 from sctop_core.readers.scales import Scale
 from sctop_core.rows import Rows
 
@@ -101,6 +101,11 @@ class Dataset:
         """Row ranges that hold about `entries` stored values each, by default as many as suit the matrix."""
         with self._reading():
             return self._matrix.chunks(entries or self._matrix.usual_entries)
+
+    def chunks_for(self, folds: int) -> list[tuple[int, int]]:
+        """Each fold's share of a chunk costs a call and a table of its own, so more folds get larger chunks."""
+        usual = self._matrix.usual_entries
+        return self.chunks(max(usual, min(usual * folds, MOST_FOLDED_ENTRIES)))
 
     def rows(self, start: int, stop: int) -> Rows:
         """With a column for each of `genes`. Safe to call from several threads."""
