@@ -113,7 +113,7 @@ def interrupt_the_team(team, curators, server, token):
     team.mlflow.kill()
     curators.wait_for("publishing")
     with Registry(server.url, token) as registry:
-        assert len(registry.score(min(curators.published), atlas.make_cells()).calls) == 90
+        assert len(registry.score(min(eventually(curators.published.copy)), atlas.make_cells()).calls) == 90
     team.mlflow.start()
 
 
