@@ -1,6 +1,8 @@
 """How well a basis labels cells that it has not seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +24,18 @@ class Outcomes:
     own_score: Array  # on the axis of the cell's true type
     fold: Array
 
-    def where(self, chosen: Array) -> Self:
+    @classmethod
+    def collect(cls, parts: Iterator[Self], most: int) -> Self:
+        """Copies each part as it comes. Kept as small pieces among the freed chunks, they would fragment the heap."""
+        first, filled = next(parts), 0
+        whole = cls(*(np.empty(most, values.dtype) for values in vars(first).values()))
+        for part in chain([first], parts):
+            for name, values in vars(part).items():
+                getattr(whole, name)[filled : filled + len(values)] = values
+            filled += len(part.truth)
+        return whole.where(slice(filled))
+
+    def where(self, chosen: Array | slice) -> Self:
         return type(self)(*(values[chosen] for values in vars(self).values()))
 
 

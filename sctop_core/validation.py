@@ -73,8 +73,8 @@ def _test(
     ]
     columns = {fold: np.flatnonzero(np.isin(types, held.axes.types)) for fold, held in projections.items()}
     test_batch = partial(_test_batch, projections, columns, len(types), tau)
-    parts = [vars(part).values() for parts in runner.map(test_batch, batches) for part in parts]
-    outcomes = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = (part for parts in runner.map(test_batch, batches) for part in parts)
+    outcomes = Outcomes.collect(parts, most=sum(len(codes) for _, codes in sources))
     if not len(outcomes.truth):
         raise InputError("None of the labelled cells has any counts. Check the matrix with `sctop inspect`.")
     return outcomes
