@@ -80,6 +80,5 @@ def thinned(adata, share):
 
 def in_chunks(adata, entries):
     data = sctop_core.read(adata)
-    chunks = data.chunks(entries)
-    data.chunks = lambda: chunks
+    data._matrix.usual_entries = entries
     return data
