@@ -1,6 +1,7 @@
 """A real Dask cluster of separate processes, started with the compose file's commands."""
 
 import io
+import os
 import pickle
 import random
 from contextlib import ExitStack
@@ -45,6 +46,13 @@ class Cluster:
         with self.connect() as client:
             return sorted(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
+    def kill_a_worker_with_results(self):
+        """Dask may well give all of a short pass to one worker, and the other's death would then prove nothing."""
+        with self.connect() as client:
+            held, pid = max(client.run(lambda dask_worker: (len(dask_worker.data), os.getpid())).values())
+        assert held
+        next(worker for worker in self.workers if worker.process.pid == pid).kill()
+
 
 @pytest.fixture
 def cluster(settings, tmp_path, monkeypatch, request):
@@ -73,16 +81,15 @@ def test_a_cluster_gives_what_threads_do_also_when_a_worker_is_killed(api, conte
     after_build = cluster.tasks_run()
     scoring = curator.post("/bases/atlas/versions/1/score", json={"dataset": dataset_id})
     api.finish(scoring)
-    assert min(after_build) > 0
-    assert sum(cluster.tasks_run()) > sum(after_build)
+    assert 0 < sum(after_build) < sum(cluster.tasks_run())
     table = pd.read_csv(io.BytesIO(curator.get(f"/scores/{scoring.json()['id']}").content))
     np.testing.assert_allclose(table.filter(like="score:"), scores, atol=1e-5)
     built = load_basis(context, resolve(context, api.actor("curator"), "atlas@1"))
     check(built, built.score(path))
 
     def kill_a_worker(stage, fraction):
-        if fraction > 0.05:
-            cluster.workers[0].kill()
+        if fraction > 0.05 and all(worker.running for worker in cluster.workers):
+            cluster.kill_a_worker_with_results()
 
     with dask_executor(cluster.address) as executor:
         survived = sctop_core.build(path, label="cell_type", executor=executor, progress=kill_a_worker)
