@@ -1,14 +1,28 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
 BIN := .venv/bin
-INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PEERS := .venv-peers
 
-.PHONY: demo test lint bench lock
+# uv finds or downloads that Python, whichever is the default. Where uv is missing, the checkout gets its own.
+UV := $(or $(shell command -v uv),.venv-uv/bin/uv)
+VENV := $(UV) venv --quiet --clear --python $(PYTHON_VERSION)
+INSTALL := $(UV) pip install --quiet --compile-bytecode
+
+export SCTOP_PEER_PYTHON ?= $(wildcard $(CURDIR)/$(PEERS)/bin/python)
+export SCTOP_TEST_WHEEL ?= $(wildcard $(CURDIR)/$(PEERS)/*.whl)
+# Or each of the many processes that a demo or a test starts would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test peers lint check-install bench lock python
 
 demo: .venv/installed
 	$(BIN)/sctop demo $(ARGS)
 
+install: .venv/installed
+
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+peers: $(PEERS)/installed-sctop
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -16,25 +30,44 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev .venv-peers/installed
-	SCTOP_PEER_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python -m benchmarks.$(or $(NAME),speed) $(ARGS)
+check-install: | python
+	UV=$(abspath $(UV)) bash .ci/check-install
 
-# Needs uv. The pins hold for every Python from 3.11 on.
-lock:
-	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --output-file constraints.txt
+bench: .venv/installed-dev $(PEERS)/installed-all
+	SCTOP_PEER_PYTHON="$(CURDIR)/$(PEERS)/bin/python" $(BIN)/python -m benchmarks.$(or $(NAME),speed) $(ARGS)
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python $(INSTALL) --editable .
-	touch $@
+lock: | python
+	$(UV) pip compile --quiet --upgrade --universal --all-extras --python-version $(PYTHON_VERSION) \
+		--no-header --no-annotate pyproject.toml --output-file constraints.txt
+
+python: | $(UV)
+	@$(UV) python find $(PYTHON_VERSION) >/dev/null 2>&1 || $(UV) python install --no-bin $(PYTHON_VERSION) 2>/dev/null || \
+		{ echo "Python $(PYTHON_VERSION) was not found and could not be downloaded. Install it, put it on PATH and run this again." >&2; exit 1; }
+
+# From outside the checkout, where pyenv's python3 does not depend on having the version that .python-version names.
+.venv-uv/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.venv-uv"
+	.venv-uv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+# With pip, so that `pip install` in the activated environment adds to it.
+.venv/pyvenv.cfg: .python-version | python
+	$(VENV) --seed .venv
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) --python .venv --constraint constraints.txt --editable .
+	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/python $(INSTALL) --editable '.[dev]'
-	touch $@
+	$(INSTALL) --python .venv --constraint constraints.txt --editable '.[dev]'
+	@touch $@
 
 # The peers stay in an environment of their own: `sctop` is GPL, and CellTypist needs an older scikit-learn.
-.venv-peers/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement benchmarks/peers.txt
-	touch $@
+$(PEERS)/installed-sctop: .python-version benchmarks/peers.txt | python
+	$(VENV) --seed $(PEERS)
+	$(INSTALL) --python $(PEERS) --constraint benchmarks/peers.txt sctop
+	$(PEERS)/bin/pip download --quiet --disable-pip-version-check --no-deps --dest $(PEERS) sctop==1.0.0
+	@touch $@
+
+$(PEERS)/installed-all: $(PEERS)/installed-sctop
+	$(INSTALL) --python $(PEERS) --requirement benchmarks/peers.txt
+	@touch $@

@@ -1,9 +1,14 @@
-FROM python:3.11.13-slim-bookworm AS build
-RUN python -m venv /opt/sctop
-COPY . /src
-RUN /opt/sctop/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[dask]"
+# FROM cannot read .python-version. uv does, and stops the build if this image has another Python.
+FROM python:3.14-slim-trixie AS base
 
-FROM python:3.11.13-slim-bookworm
+FROM base AS build
+WORKDIR /src
+COPY . .
+RUN pip install --constraint constraints.txt uv \
+    && uv venv --no-python-downloads /opt/sctop \
+    && uv pip install --python /opt/sctop --compile-bytecode --link-mode copy --constraint constraints.txt ".[dask]"
+
+FROM base
 COPY --from=build /opt/sctop /opt/sctop
 RUN useradd --create-home --uid 10001 sctop && install --directory --owner sctop --mode 700 /var/lib/sctop
 ENV PATH=/opt/sctop/bin:$PATH SCTOP_HOME=/var/lib/sctop

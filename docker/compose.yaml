@@ -12,7 +12,7 @@ x-s3-client: &s3-client
   AWS_EC2_METADATA_DISABLED: "true"
 
 x-image: &image
-  image: sctop-registry:0.1.0
+  image: sctop-registry:0.2.0
   build: {context: .., dockerfile: docker/Dockerfile}
   init: true
   restart: unless-stopped

@@ -32,7 +32,7 @@ def fewest_genes(n_types: int) -> int:
     return max(50, 2 * n_types)
 
 
-def fit(sums: Sums, types: list[str], recipe: "Recipe", shallowing: Array) -> Axes:
+def fit(sums: Sums, types: list[str], recipe: Recipe, shallowing: Array) -> Axes:
     """Types without cells, as in a fold whose held-out donor had them all, are left out."""
     present = np.flatnonzero(sums.cells)
     method = METHODS[recipe.method]

@@ -81,7 +81,7 @@ class Basis:
         return basis | {"software": f"sctop-registry {__version__}", "gene_tables": GENE_TABLES}
 
     @cached_property
-    def recipe(self) -> "Recipe":
+    def recipe(self) -> Recipe:
         from sctop_core.recipe import parse_recipe
 
         return parse_recipe(self._recipe)

@@ -65,7 +65,7 @@ def files(manifest: bytes) -> dict[str, str]:
             )
         listed: dict[str, str] = document["files"]
         is_sound = all(_FILE_NAME.fullmatch(name) and len(sha256) == 64 for name, sha256 in listed.items())
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         is_sound = False
     if not is_sound:
         raise BundleError(f"The bundle's {MANIFEST} is damaged. {_REMEDY}")

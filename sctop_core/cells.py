@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,13 @@ class Cells:
             thin_deep_samples(ranked, *self.thin_to, self.data.linear)
         return ranked
 
-    def batches(self, chunks_each: int, codes: Array | None = None, folds: int = 1) -> list["Batch"]:
+    def batches(self, chunks_each: int, codes: Array | None = None, folds: int = 1) -> list[Batch]:
         """With `codes`, one for each cell, a chunk whose cells all have -1 is not read."""
         chunks = self.data.chunks_for(folds)
         if codes is None:
             codes = np.zeros(self.data.shape[0], np.int8)
         parts = [(start, codes[start:stop]) for start, stop in chunks if codes[start:stop].max(initial=-1) >= 0]
-        return [Batch(self, parts[first : first + chunks_each]) for first in range(0, len(parts), chunks_each)]
+        return [Batch(self, list(some)) for some in batched(parts, chunks_each, strict=False)]
 
 
 @dataclass(frozen=True)

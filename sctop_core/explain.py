@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def explain(
-    basis: "Basis",
+    basis: Basis,
     query: Query,
     *,
     cell: str | int | None = None,
@@ -53,7 +53,7 @@ def explain(
     return Explanation(table, float(contribution.sum()), type_name, versus, subject, basis.reference)
 
 
-def top_genes(basis: "Basis", type_name: str, top: int) -> pd.DataFrame:
+def top_genes(basis: Basis, type_name: str, top: int) -> pd.DataFrame:
     _require_positive(top)
     eta = _eta_of(basis, type_name)
     best = np.argpartition(-eta, min(top, len(eta)) - 1)[:top]
@@ -62,7 +62,7 @@ def top_genes(basis: "Basis", type_name: str, top: int) -> pd.DataFrame:
     return pd.DataFrame({"eta": eta[best], "rank": np.arange(1, len(best) + 1)}, genes)
 
 
-def marker_ranks(basis: "Basis", type_name: str, markers: Iterable[str]) -> pd.DataFrame:
+def marker_ranks(basis: Basis, type_name: str, markers: Iterable[str]) -> pd.DataFrame:
     """A marker that the basis does not use has no rank."""
     eta = pd.Series(_eta_of(basis, type_name), basis.axes.used)
     table = pd.DataFrame({"eta": eta, "rank": eta.rank(ascending=False, method="first").astype("Int64")})
@@ -95,7 +95,7 @@ def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
     return f"{column} {value}", z, detections / (codes == 0).sum()
 
 
-def _eta_of(basis: "Basis", type_name: str) -> Array:
+def _eta_of(basis: Basis, type_name: str) -> Array:
     require_known([type_name], basis.types, "type")
     return basis.stored_eta[basis.types.index(type_name)].astype(np.float64)
 

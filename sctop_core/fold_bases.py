@@ -9,7 +9,7 @@ import numpy as np
 from sctop_core.axes import Axes, fit
 from sctop_core.errors import RecipeError
 from sctop_core.kernels.pick import times_picked_row
-from sctop_core.parallel import Outcome, Runner
+from sctop_core.parallel import Runner
 from sctop_core.project import Projection, solve
 from sctop_core.recipe import Recipe
 from sctop_core.rows import Array
@@ -93,6 +93,8 @@ def score_sample(summed: Summed, folds: dict[int, Fold], runner: Runner) -> tupl
     return _for_each(folds, score, runner), scores
 
 
-def _for_each(folds: dict[int, Fold], function: Callable[[Fold], Outcome], runner: Runner) -> dict[int, Outcome]:
+def _for_each[Outcome](
+    folds: dict[int, Fold], function: Callable[[Fold], Outcome], runner: Runner
+) -> dict[int, Outcome]:
     """No two folds write the same rows."""
     return dict(zip(folds, runner.map(function, list(folds.values())), strict=True))

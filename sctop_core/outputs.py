@@ -34,7 +34,7 @@ _SCORES_MARK = b"sctop scores\n"
 
 
 class Stream(Protocol):
-    def __iter__(self) -> Iterator["Result"]: ...
+    def __iter__(self) -> Iterator[Result]: ...
 
     @property
     def about(self) -> Json: ...
@@ -48,7 +48,7 @@ class Tally:
         self._counts: dict[str, Counter[str]] = {"label": Counter(), "status": Counter()}
         self._groups: list[Json] | None = None
 
-    def __iter__(self) -> Iterator["Result"]:
+    def __iter__(self) -> Iterator[Result]:
         for part in self._stream:
             for column, counts in self._counts.items():
                 counts += Counter(part.calls[column].value_counts().to_dict())
@@ -143,7 +143,7 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if re.match(_FORMULA, text) and not re.match(_NUMBER, text) else text
 
 
-def write_csv(parts: Iterable["Result"], about: About, path: Path) -> None:
+def write_csv(parts: Iterable[Result], about: About, path: Path) -> None:
     from sctop_core.parallel import Runner
 
     with path.open("wb") as file:
@@ -155,7 +155,7 @@ def write_csv(parts: Iterable["Result"], about: About, path: Path) -> None:
             file.writelines(Runner().map(_csv_lines, [table.slice(row, step) for row in range(0, len(table), step)]))
 
 
-def write_parquet(parts: Iterable["Result"], about: About, path: Path) -> None:
+def write_parquet(parts: Iterable[Result], about: About, path: Path) -> None:
     """`pandas.read_parquet(path).attrs["sctop"]` says what produced it."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -174,7 +174,7 @@ def write_parquet(parts: Iterable["Result"], about: About, path: Path) -> None:
         writer.add_key_value_metadata({"PANDAS_ATTRS": json.dumps({"sctop": about()})})
 
 
-def write_h5ad(parts: Iterable["Result"], about: About, path: Path) -> None:
+def write_h5ad(parts: Iterable[Result], about: About, path: Path) -> None:
     """Holds what `annotate` adds to an AnnData, with the scores also as X and the types as its variables."""
     import h5py
     import pandas as pd
@@ -193,7 +193,9 @@ def write_h5ad(parts: Iterable["Result"], about: About, path: Path) -> None:
             scores[len(scores) - n_cells :] = part.scores.to_numpy()
             calls.append(part.calls)
         types = list(part.scores.columns)
-        write_elem(file, "obs", obs_columns(pd.concat(calls)))
+        # pandas' own text type would be stored in a form that AnnData before 0.11 cannot read.
+        obs = obs_columns(pd.concat(calls))
+        write_elem(file, "obs", obs.set_axis(obs.index.astype(object)))
         write_elem(file, "var", pd.DataFrame(index=pd.Index(types, dtype=object)))
         write_elem(file, "uns", {"sctop": uns_entry(about(), types)})
         write_elem(file, "obsm", {})
@@ -216,7 +218,7 @@ def _holds_other_data(path: Path) -> bool:
         return is_hdf5 and file.read() != _SCORES_MARK
 
 
-def _as_arrow(part: "Result") -> Any:
+def _as_arrow(part: Result) -> Any:
     """Text is plain strings, so that every part has one schema even where a column is all missing."""
     import pyarrow as pa
 

@@ -8,14 +8,12 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 from sctop_core.cluster import Cluster
 from sctop_core.errors import InputError
 
 Progress = Callable[[str, float], None]
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 
 _EXECUTOR_SLOTS = 32  # an executor does not tell its size
 _DENSE_BYTES = 300_000_000
@@ -78,7 +76,7 @@ class Runner:
         if self.progress:
             self.progress(self.stage, self.start + fraction * (self.end - self.start))
 
-    def map(
+    def map[Task, Outcome](
         self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None = None
     ) -> Iterator[Outcome]:
         """Outcomes in order. Few are made ahead of the reader, so memory does not grow with the number of tasks."""
@@ -88,7 +86,7 @@ class Runner:
             yield next(outcomes)  # not through a variable, which would keep a large outcome alive during the next
             self.report(done / len(tasks))
 
-    def reduce(
+    def reduce[Task, Outcome](
         self,
         function: Callable[[Task], Outcome],
         tasks: Sequence[Task],
@@ -105,7 +103,7 @@ class Runner:
             del outcome  # before the wait for the next, since it may be large
         return total
 
-    def _submit(
+    def _submit[Task, Outcome](
         self, function: Callable[[Task], Outcome], tasks: Sequence[Task], most_ahead: int | None
     ) -> Iterator[Outcome]:
         executor = self.executor or _threads()

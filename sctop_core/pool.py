@@ -40,12 +40,12 @@ class Sums:
     squares: Array  # of z, over all groups
 
     @classmethod
-    def zeros(cls, plan: Plan) -> "Sums":
+    def zeros(cls, plan: Plan) -> Sums:
         shape = (plan.folds, plan.groups)
         z, profiles = np.zeros((*shape, plan.genes)), np.zeros((*shape, plan.genes * plan.profiles))
         return cls(np.zeros(shape, np.int64), z, profiles, np.zeros((plan.folds, plan.genes * plan.squares)))
 
-    def add(self, other: "Sums") -> None:
+    def add(self, other: Sums) -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             mine += theirs
 
@@ -53,10 +53,10 @@ class Sums:
         """Gives back the largest part of a build's memory before its second pass."""
         self.z = self.profiles = np.zeros((*self.cells.shape, 0))
 
-    def over_folds(self) -> "Sums":
+    def over_folds(self) -> Sums:
         return Sums(*(part.sum(axis=0) for part in vars(self).values()))
 
-    def without(self, by_fold: "Sums", fold: int) -> "Sums":
+    def without(self, by_fold: Sums, fold: int) -> Sums:
         pairs = zip(vars(self).values(), vars(by_fold).values(), strict=True)
         return Sums(*(total - part[fold] for total, part in pairs))
 
@@ -87,7 +87,7 @@ class Gathered:
     total: Array
     sampled: list[Rows]  # with linear values
 
-    def add(self, later: "Gathered") -> None:
+    def add(self, later: Gathered) -> None:
         self.sums.add(later.sums)
         self.detected, self.total = np.append(self.detected, later.detected), np.append(self.total, later.total)
         self.sampled += later.sampled

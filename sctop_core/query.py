@@ -37,7 +37,7 @@ class Alignment:
     report: dict[str, Any]
 
 
-def align(basis: "Basis", genes: GeneList, orthologs: bool) -> Alignment:
+def align(basis: Basis, genes: GeneList, orthologs: bool) -> Alignment:
     reference, axes = basis.gene_list, basis.axes
     match = match_genes(genes, reference, orthologs=orthologs)
     rows = places_of(axes.used, len(reference))[match.reference]
@@ -81,7 +81,7 @@ def project_shared(
         ) from None
 
 
-def align_controls(basis: "Basis", query: "Query", genes: GeneList, orthologs: bool) -> Alignment:
+def align_controls(basis: Basis, query: Query, genes: GeneList, orthologs: bool) -> Alignment:
     """Ranks and projects control cells over the genes that they share with the query."""
     shared = np.sort(match_genes(genes, query.data.gene_list, orthologs=orthologs).query)
     alignment = basis.alignment(genes.take(shared), orthologs)

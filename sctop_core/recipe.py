@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
@@ -14,7 +14,6 @@ from sctop_core.version import ALGORITHM_REVISION
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Panel = Annotated[list[Name], Field(min_length=1, max_length=MAX_GENES)]
-Given = TypeVar("Given")
 
 
 class Strict(BaseModel):
@@ -81,7 +80,7 @@ class Recipe(Source):
     def sources(self) -> list[Source]:
         return [self, *self.more]
 
-    def paired_with(self, inputs: Sequence[Given]) -> list[tuple[Source, Given]]:
+    def paired_with[Given](self, inputs: Sequence[Given]) -> list[tuple[Source, Given]]:
         if len(inputs) != len(self.sources):
             raise RecipeError(f"The recipe describes {len(self.sources)} dataset(s), but {len(inputs)} were given.")
         return list(zip(self.sources, inputs, strict=True))
@@ -101,10 +100,7 @@ class Recipe(Source):
         return self
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def parse(model: type[Model], fields: Mapping[str, Any]) -> Model:
+def parse[Model: BaseModel](model: type[Model], fields: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

@@ -95,10 +95,10 @@ def describe_types(cells: pd.DataFrame, recipe: Recipe, datasets: Sequence[Datas
         for label, term in data.ontology_ids(str(source.label)).items()
     }
     described = {name: _Type() for name in cells["type"].cat.categories}
-    for (name, index, label), count in cells.groupby(["type", "source", "label"], observed=True).size().items():
+    for (name, index, label), count in cells.groupby(["type", "source", "label"]).size().items():
         described[name].sources[datasets[index].origin["name"]] += count
         described[name].terms.add(terms.get((index, label)))
-    groups = cells.groupby("type", observed=True)["group"].nunique().to_dict() if "group" in cells else {}
+    groups = cells.groupby("type")["group"].nunique().to_dict() if "group" in cells else {}
     return [
         {
             "name": name,

@@ -67,7 +67,8 @@ class Rows:
 
     def take(self, positions: Array) -> Self:
         starts, stops = self.indptr[positions], self.indptr[positions + 1]
-        spans = [slice(0), *map(slice, starts.tolist(), stops.tolist())]  # far quicker than an index for each entry
+        # Far quicker than an index for each entry.
+        spans = [slice(0), *map(slice, starts.tolist(), stops.tolist(), strict=True)]
         indices, values = (np.concatenate([part[span] for span in spans]) for part in (self.indices, self.values))
         return type(self)(np.concatenate([[0], np.cumsum(stops - starts)]), indices, values, self.n_genes)
 

@@ -32,7 +32,7 @@ class ScoreStream:
 
     def __init__(
         self,
-        basis: "Basis",
+        basis: Basis,
         query: Any,
         *,
         by: str | None = None,
@@ -119,7 +119,7 @@ class ScoreStream:
 
 @dataclass(frozen=True)
 class _LocalSource:
-    basis: "Basis"
+    basis: Basis
     query: Query
 
     @property

@@ -133,7 +133,11 @@ def _panel_rows(data: Path) -> Iterator[Row]:
 
 
 def _panels_of(reference: ad.AnnData) -> dict[str, pd.Index]:
-    detected = (reference.to_df() > 0).groupby(reference.obs[LABEL]).mean()
+    detected = (
+        pd.DataFrame(reference.X.toarray() > 0, reference.obs_names, reference.var_names)
+        .groupby(reference.obs[LABEL])
+        .mean()
+    )
     expressed = detected.columns[detected.mean() > 0.02]
     return {
         "markers": detected.var().nlargest(PANEL_GENES).index,

@@ -23,11 +23,17 @@ def log_normalised(cells: ad.AnnData) -> ad.AnnData:
     return sc.pp.log1p(sc.pp.normalize_total(cells, target_sum=1e4, copy=True), copy=True)
 
 
+def genes_by_cells(cells: ad.AnnData) -> pd.DataFrame:
+    return pd.DataFrame(cells.X.toarray().T, cells.var_names, cells.obs_names)
+
+
 def train_sctop(reference: ad.AnnData) -> Annotator:
     """`create_basis` would hold cells out, so each type's column is made as it makes them, from all cells."""
     types = reference.obs.groupby(LABEL).indices
-    columns = {name: sctop.process(reference[rows].to_df().T, average=True).iloc[:, 0] for name, rows in types.items()}
-    return lambda query: sctop.score(pd.DataFrame(columns), sctop.process(query.to_df().T)).idxmax().to_numpy()
+    columns = {
+        name: sctop.process(genes_by_cells(reference[rows]), average=True).iloc[:, 0] for name, rows in types.items()
+    }
+    return lambda query: sctop.score(pd.DataFrame(columns), sctop.process(genes_by_cells(query))).idxmax().to_numpy()
 
 
 def train_singler(reference: ad.AnnData) -> Annotator:

@@ -40,7 +40,7 @@ def sctop_scores(basis: pd.DataFrame, cells: ad.AnnData, chunk: int) -> pd.DataF
 def sctop_score(reference: ad.AnnData, query: ad.AnnData) -> float:
     import sctop
 
-    types = reference.obs.groupby(LABEL, observed=True).indices
+    types = reference.obs.groupby(LABEL).indices
     means = pd.DataFrame({name: np.ravel(reference.X[rows].mean(axis=0)) for name, rows in types.items()})
     basis, trial = sctop.process(means.set_axis(reference.var_names)), query[:4000].copy()
     best = min((250, 500, 1000, 2000, 4000), key=lambda chunk: seconds(lambda: sctop_scores(basis, trial, chunk)))

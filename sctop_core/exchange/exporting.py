@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sctop_core.basis import Basis
 
 
-def export_basis(basis: "Basis", path: str | Path) -> None:
+def export_basis(basis: Basis, path: str | Path) -> None:
     """The suffix chooses: .h5ad is types x genes, and .csv is genes x types. Values are as the basis holds them."""
     path = Path(path).expanduser()
     if path.suffix not in (".h5ad", ".csv"):
@@ -24,7 +24,7 @@ def export_basis(basis: "Basis", path: str | Path) -> None:
             _write_h5ad(basis, partial)
 
 
-def _write_h5ad(basis: "Basis", path: Path) -> None:
+def _write_h5ad(basis: Basis, path: Path) -> None:
     from anndata import AnnData
 
     genes = basis.gene_list

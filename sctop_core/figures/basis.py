@@ -17,7 +17,7 @@ WEAK_F1 = 0.8
 _MOST_NUMBERED_TYPES = 16  # past this, the numbers no longer fit a heatmap's squares
 
 
-def confusion(metrics: "Metrics", caption: str) -> go.Figure:
+def confusion(metrics: Metrics, caption: str) -> go.Figure:
     """Coloured by the share of each true type's cells, so that small types show as clearly as large ones."""
     counts = metrics.confusion.to_numpy(np.int32)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -35,7 +35,7 @@ def confusion(metrics: "Metrics", caption: str) -> go.Figure:
     return _type_by_type(heatmap, metrics.confusion, "Confusion of held-out cells", caption, **titles)
 
 
-def f1_per_type(metrics: "Metrics", caption: str) -> go.Figure:
+def f1_per_type(metrics: Metrics, caption: str) -> go.Figure:
     """The weakest types come first."""
     table = metrics.per_type.sort_values("f1", kind="stable")
     bars = go.Bar(
@@ -52,7 +52,7 @@ def f1_per_type(metrics: "Metrics", caption: str) -> go.Figure:
     return bar_chart([bars], "F1 of each type", caption, xaxis=axis)
 
 
-def reliability(metrics: "Metrics", caption: str) -> go.Figure:
+def reliability(metrics: Metrics, caption: str) -> go.Figure:
     """How often calls of each confidence were right. A point's area follows its number of cells."""
     bins = metrics.reliability
     if bins.empty:

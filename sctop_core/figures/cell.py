@@ -40,7 +40,7 @@ def top_types(scores: pd.Series, controls: Controls, title: str, caption: str) -
     return bar_chart([bars, ranges], title, caption, xaxis_title="score")
 
 
-def contributions(explanation: "Explanation", caption: str) -> go.Figure:
+def contributions(explanation: Explanation, caption: str) -> go.Figure:
     """A gene that was not detected can raise a score: its absence is evidence too."""
     table = explanation.table
     genes = table.iloc[:-1].sort_values("contribution", ascending=False)

@@ -38,7 +38,7 @@ class GeneList:
         self._settled_species = species
 
     @classmethod
-    def from_names(cls, names: Iterable[str]) -> "GeneList":
+    def from_names(cls, names: Iterable[str]) -> GeneList:
         """Takes ids, symbols or both joined. Names of one gene give one entry."""
         names = [str(name).strip() for name in names]
         return distinct_genes(names, *split_ids(names))[0]
@@ -53,7 +53,7 @@ class GeneList:
             looked_up[document.get("looked_up", [])] = True
             is_text = all(isinstance(column, list) and set(map(type, column)) <= {str} for column in columns)
             is_sound = is_text and len(set(names)) == len(names) == len(ids) == len(symbols)
-        except (KeyError, TypeError, IndexError):
+        except KeyError, TypeError, IndexError:
             is_sound = False
         if not is_sound or not isinstance(species, str | None):
             raise InputError(
@@ -87,7 +87,7 @@ class GeneList:
     def stated_ids(self) -> Array:
         return np.where(self.looked_up, "", self.ids)
 
-    def completed(self, species: str | None = None) -> "GeneList":
+    def completed(self, species: str | None = None) -> GeneList:
         """With its species recorded, and missing ids and symbols filled from the shipped tables: what a basis stores.
 
         `species` is assumed where the genes themselves show none.
@@ -104,7 +104,7 @@ class GeneList:
             ids[no_id] = [id_of.get(tables.fold(symbol), "") for symbol in symbols[no_id]]
         return GeneList(self.names, ids, symbols, species, self.looked_up | (no_id & (ids != "")))
 
-    def take(self, positions: Sequence[int] | Array) -> "GeneList":
+    def take(self, positions: Sequence[int] | Array) -> GeneList:
         """The part keeps the species of the whole, which a few genes may no longer show."""
         at = np.asarray(positions, dtype=np.intp)
         return GeneList(self.names[at], self.ids[at], self.symbols[at], self.species, self.looked_up[at])

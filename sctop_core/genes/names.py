@@ -67,7 +67,7 @@ def strip_repeat_suffixes(symbols: Sequence[str]) -> list[str]:
         for symbol in takewhile(present.__contains__, (f"{first[:-1]}{number}" for number in count(1))):
             if not is_known_symbol(symbol):
                 bare[symbol] = first[:-2]
-    return list(map(bare.get, symbols, symbols))
+    return list(map(bare.get, symbols, symbols, strict=True))
 
 
 def loose_spelling(symbol: str) -> str:

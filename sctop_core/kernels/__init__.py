@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from sctop_core.rows import Array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Not parallel=True: prange can abort the process when several server threads call it at once.
     compiled = numba.njit(nogil=True)(function)
     with suppress(RuntimeError):  # no folder is writable, as in a read-only container; NUMBA_CACHE_DIR names one

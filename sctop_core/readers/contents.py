@@ -24,7 +24,7 @@ class Table:
     index_part: Callable[[slice], Any] | None = None  # where the file can give some names without the others
 
     @classmethod
-    def of(cls, index: Any, frame: pd.DataFrame | None = None) -> "Table":
+    def of(cls, index: Any, frame: pd.DataFrame | None = None) -> Table:
         names = [] if frame is None else list(frame.columns)
         return cls(partial(_same, index), {str(name): partial(_column, frame, at) for at, name in enumerate(names)})
 
@@ -35,7 +35,7 @@ class Table:
     def column(self, name: str) -> Any:
         return self.loaders[name]()
 
-    def with_columns_of(self, other: "Table") -> "Table":
+    def with_columns_of(self, other: Table) -> Table:
         """Adds the columns of a table of the same rows. `raw.var` often lacks those that `var` has."""
         is_same = set(other.loaders) - set(self.loaders) and as_text(self.index()) == as_text(other.index())
         return Table(self.index, {**other.loaders, **self.loaders}) if is_same else self

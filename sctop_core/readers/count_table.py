@@ -1,8 +1,8 @@
 """CSV and TSV tables of expression values. One pass reads the names; a second, when rows are asked for, the numbers."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -128,12 +128,12 @@ class _CountTable:
         return fields + [part.strip() for part in parts[:wanted]], parts[wanted] if len(parts) > wanted else None
 
     def entries(self, size: int, transposed: bool) -> Iterator[Entries]:
-        body, first_row = self._body(), 0
-        while lines := list(islice(body, max(1, size // len(self.numeric)))):
+        first_row = 0
+        for lines in batched(self._body(), max(1, size // len(self.numeric)), strict=False):
             yield Entries.of(Rows.from_dense(self._numbers(lines)), first_row, transposed=transposed)
             first_row += len(lines)
 
-    def _numbers(self, lines: list[Line]) -> Array:
+    def _numbers(self, lines: Sequence[Line]) -> Array:
         delimiter = self._file.delimiter
         texts = [text for _, text in lines]
         if self._decimal_comma and delimiter == ",":
@@ -151,7 +151,7 @@ class _CountTable:
                 continue
         raise self._first_fault(lines)
 
-    def _first_fault(self, lines: list[Line]) -> ReadError:
+    def _first_fault(self, lines: Sequence[Line]) -> ReadError:
         for number, text in lines:
             fields = self._file.split(text)
             for at in self.numeric:

@@ -85,7 +85,7 @@ class Dataset:
         found = (ontology_terms(labels, self.labels(name)) for name in ontology_columns(self.columns, label_column))
         return next(filter(None, found), {})
 
-    def with_columns(self, table: pd.DataFrame, notes: list[str]) -> "Dataset":
+    def with_columns(self, table: pd.DataFrame, notes: list[str]) -> Dataset:
         """A copy with further cell columns, which replace any of the same name."""
         data = object.__new__(Dataset)
         vars(data).update(vars(self))
@@ -93,7 +93,7 @@ class Dataset:
         data.origin = {**self.origin, "notes": self.origin["notes"] + notes}
         return data
 
-    def values_only(self, start: int, stop: int) -> "Dataset":
+    def values_only(self, start: int, stop: int) -> Dataset:
         """These rows in memory, without their cells' ids and columns."""
         return Dataset(Csr.of(self.stored_rows(start, stop)), self.scale, self.features, Table.of(()), self.origin)
 
@@ -121,7 +121,7 @@ class Dataset:
             return self._matrix.rows(start, stop)
 
     @cached_property
-    def _gene_map(self) -> "GeneMap":
+    def _gene_map(self) -> GeneMap:
         from sctop_core.kernels.entries import GeneMap
 
         exact = self.scale.kind == "counts"

@@ -44,6 +44,10 @@ def _attribute(node: Any, name: str, default: Any = None) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
+def _texts(stored: Any) -> list[str]:
+    return [str(text) for text in decoded(np.asarray(stored, dtype=object)).ravel().tolist()]
+
+
 class AnnDataStore:
     """Touches only the matrices and the `obs` and `var` tables, so a broken `uns` or `obsm` does no harm."""
 
@@ -56,7 +60,8 @@ class AnnDataStore:
         prefix = "raw." if "raw.X" in root else "raw/"  # the former before AnnData 0.7
         raw = self.matrix(root.get(f"{prefix}X"))
         nodes = {"X": root.get("X")}
-        nodes |= {layer_name(name, bool(raw)): root["layers"][name] for name in sorted(root.get("layers", ()))}
+        stored = self._members(root["layers"]) if "layers" in root else {}
+        nodes |= {layer_name(name, bool(raw)): root["layers"][stored[name]] for name in sorted(stored)}
         layers = {name: Layer(matrix, features) for name, node in nodes.items() if (matrix := self.matrix(node))}
         if raw:
             layers["raw"] = Layer(raw, self.table(root[f"{prefix}var"]).with_columns_of(features))
@@ -77,11 +82,27 @@ class AnnDataStore:
     def table(self, node: Any) -> Table:
         if not is_group(node):
             return self._record_table(node)
-        index = _attribute(node, "_index", "_index")
-        names = decoded(np.asarray(node.attrs.get("column-order", []), dtype=object)).ravel().tolist()
-        loaders = {str(name): partial(self._column, node, str(name)) for name in names}
+        if "df:shape" in node.attrs:  # AnnData 0.14 can number the columns, so that any text can name one
+            names = self._names(node, "df:columns", "columns")
+            columns = [(name, f"column_{position}") for position, name in enumerate(names)]
+            if "df:index" not in node.attrs:
+                raise ReadError("Its cells or genes have no names. Save it with AnnData.")
+            _, index = columns.pop(int(node.attrs["df:index"]))
+        else:
+            columns = [(name, name) for name in _texts(node.attrs.get("column-order", []))]
+            index = _attribute(node, "_index", "_index")
+        loaders = {name: partial(self._column, node, key) for name, key in columns}
         read_index = partial(self._column, node, index)
         return Table(cache(read_index), loaders, read_index)
+
+    def _members(self, group: Any) -> dict[str, str]:
+        """The key under which each name is stored."""
+        if _attribute(group, "encoding-version") != "0.2.0":
+            return {name: name for name in group}
+        return {name: f"item_{position}" for position, name in enumerate(self._names(group, "dict:keys", "keys"))}
+
+    def _names(self, group: Any, attribute: str, array: str) -> list[str]:
+        return _texts(group.attrs[attribute] if attribute in group.attrs else self._read(group[array]))
 
     def _column(self, table: Any, name: str, rows: slice | None = None) -> Any:
         node = table[name]

@@ -15,7 +15,7 @@ def reading(name: str) -> Iterator[None]:
         if not str(error).startswith("Cannot read "):
             error.args = (f"Cannot read {name}. {error}",)
         raise
-    except (SctopError, MemoryError, ImportError, Warning):
+    except SctopError, MemoryError, ImportError, Warning:
         raise
     except PermissionError as error:
         raise ReadError(f"Cannot read {name}. Permission is denied.") from error

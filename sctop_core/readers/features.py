@@ -134,7 +134,7 @@ def _identify(
 
 def _tidy(column: _Texts) -> Sequence[str]:
     texts = list(map(str.strip, column))
-    return split_genomes(list(map(_NO_NAME.get, texts, texts)))[0]
+    return split_genomes(list(map(_NO_NAME.get, texts, texts, strict=True)))[0]
 
 
 def _either(preferred: Sequence[str], fallback: Sequence[str]) -> list[str]:

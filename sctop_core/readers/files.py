@@ -26,7 +26,6 @@ _UNREAD = {
     (b"X\n\0\0\0", b"A\n2\n", b"A\n3\n", b"RDX2\n", b"RDX3\n"): _FROM_R,
     (b"\xd0\xcf\x11\xe0",): _FROM_EXCEL,
     (b"PAR1",): "It is a Parquet file. Load it with `pandas.read_parquet` and pass the DataFrame, or save it as CSV.",
-    (b"\x28\xb5\x2f\xfd",): "It is compressed with zstd. Unpack it with `unzstd` first.",
     (b"<!DOCTYPE", b"<!doctype", b"<html", b"version https://git-lfs"): (
         "It is a web page or a Git LFS pointer, not the data. Download the file itself."
     ),

@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 from sctop_core.errors import ReadError
 from sctop_core.readers.packed import is_litter
 
-_PACKED = r"(\.(gz|bz2|xz))?$"
+_CODECS = "gz|bz2|xz|zst"
+_PACKED = rf"(\.({_CODECS}))?$"
 _MATRIX = re.compile(rf"\.mtx(\.txt)?{_PACKED}", re.IGNORECASE)
 _DATA_FILES = (
     re.compile(rf"(feature|gene)_bc_matri.*\.h5{_PACKED}|{_MATRIX.pattern}", re.IGNORECASE),
@@ -19,7 +20,7 @@ _DATA_FILES = (
 _PREFERENCES = (r"^(?!.*(spliced|ambiguous|(peak|tf)_bc_matrix|meta|annot|label))", r"(?<!un)filtered")
 _NAME_FILES = {"barcodes": r"barcode|cell|colnames", "features": r"feature|gene|rownames"}
 _ROLE_WORDS = re.compile(
-    r"barcodes?|cells?|colnames|features?|genes?|rownames|names?|matrix|counts?|\.(mtx|tsv|csv|txt|gz|bz2|xz)|[-_. ]"
+    rf"barcodes?|cells?|colnames|features?|genes?|rownames|names?|matrix|counts?|\.(mtx|tsv|csv|txt|{_CODECS})|[-_. ]"
 )
 _MAX_DEPTH = 6
 

@@ -50,7 +50,7 @@ class Csr:
         self._pointers, self._indices, self._values = indptr, indices, values
 
     @classmethod
-    def of(cls, rows: Rows) -> "Csr":
+    def of(cls, rows: Rows) -> Csr:
         return cls(rows.indptr, rows.indices, rows.values, (len(rows), rows.n_genes))
 
     @cached_property

@@ -1,22 +1,21 @@
 """Compressed files and archives, unpacked within limits and only ever into a folder of our own."""
 
-import bz2
-import gzip
 import io
-import lzma
 import shutil
 import tarfile
 import tempfile
 import weakref
 import zipfile
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
 from sctop_core import limits
 from sctop_core.errors import LimitError, ReadError
 
-_CODECS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+# Imported at need, since a Python can be built without any of them.
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\x2f\xfd": "zstd"}
 _BUFFER_BYTES = 2**18
 _PACKED_MEMBER_WEIGHT = 20  # a compressed member will swell again, and the two ratios multiply
 _REMEDY = "Unpack it yourself, and save the data as h5ad."
@@ -36,13 +35,13 @@ def _check_swelling(unpacked: int, packed: int) -> None:
         raise LimitError(f"It unpacks to over {limits.MAX_SWELLING} times its size, which is the limit. {_REMEDY}")
 
 
-def _codec(head: bytes) -> Callable[[IO[bytes]], Any] | None:
+def _codec(head: bytes) -> str | None:
     return next((codec for magic, codec in _CODECS.items() if head.startswith(magic)), None)
 
 
 class _Inflating(io.RawIOBase):
-    def __init__(self, packed: IO[bytes], codec: Callable[[IO[bytes]], Any]) -> None:
-        self._packed, self._stream = packed, codec(packed)
+    def __init__(self, packed: IO[bytes], codec: str) -> None:
+        self._packed, self._stream = packed, import_module(f"compression.{codec}").open(packed)
 
     def readable(self) -> bool:
         return True
@@ -59,7 +58,7 @@ class _Inflating(io.RawIOBase):
 
 
 def open_stream(path: Path) -> IO[bytes]:
-    """A file's bytes, through gzip, bzip2 or xz where it is compressed."""
+    """A file's bytes, through gzip, bzip2, xz or zstd where it is compressed."""
     file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
     codec = _codec(file.peek(8))
     return io.BufferedReader(_Inflating(file, codec), _BUFFER_BYTES) if codec else file

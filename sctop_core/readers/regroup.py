@@ -32,7 +32,7 @@ class Entries(NamedTuple):
     values: Array
 
     @classmethod
-    def of(cls, rows: Rows, first_row: int = 0, *, transposed: bool = False) -> "Entries":
+    def of(cls, rows: Rows, first_row: int = 0, *, transposed: bool = False) -> Entries:
         """With `transposed`, the rows are features."""
         numbers = np.repeat(np.arange(first_row, first_row + len(rows), dtype=np.int32), np.diff(rows.indptr))
         return cls(rows.indices, numbers, rows.values) if transposed else cls(numbers, rows.indices, rows.values)

@@ -1,13 +1,11 @@
 """Lists come a page at a time."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
-
-Item = TypeVar("Item")
 
 
 class Paging(BaseModel):
@@ -15,13 +13,13 @@ class Paging(BaseModel):
     offset: int = Field(0, ge=0, lt=2**31)
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item]
     total: int
     next_offset: int | None = Field(description="The `offset` of the next page; null on the last one.")
 
 
-def paginate(session: Session, query: Select[Any], paging: Paging, present: Callable[[Any], Item]) -> Page[Item]:
+def paginate[Item](session: Session, query: Select[Any], paging: Paging, present: Callable[[Any], Item]) -> Page[Item]:
     """Runs an ordered query for one entity, and passes each row through `present`."""
     total = session.scalars(select(func.count()).select_from(query.order_by(None).subquery())).one()
     rows = session.scalars(query.limit(paging.limit).offset(paging.offset)).all()

@@ -72,7 +72,7 @@ class Settings(BaseSettings):
         return uri
 
     @classmethod
-    def embedded(cls, home: Path) -> "Settings":
+    def embedded(cls, home: Path) -> Settings:
         """A registry wholly under `home`, whatever stores the environment names."""
         return load_settings(home=home, database_url=None, storage_url=None, mlflow_uri=None, dask_address=None)
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from sctop_client.config import Target
 from sctop_client.payloads import Json
@@ -21,19 +21,18 @@ from sctop_core.errors import BundleError, NotFoundError, SctopError
 if TYPE_CHECKING:
     from sctop_client.connection import Connection
 
-Opened = TypeVar("Opened")
 
 logger = logging.getLogger(__name__)
 
 
 class Cache:
-    def __init__(self, target: Target, connect: Callable[[], "Connection"]) -> None:
+    def __init__(self, target: Target, connect: Callable[[], Connection]) -> None:
         self._root = target.cache
         self._connect = connect
         # Two registries can each have a pancreas@3.
         self._records = self._root / "references" / hashlib.sha256(target.identity.encode()).hexdigest()[:16]
 
-    def open(
+    def open[Opened](
         self, reference: Reference, verify: Callable[[Path, str], Opened], *, offline: bool
     ) -> tuple[Json, Opened]:
         """The version, and what `verify` makes of its folder and digest. Connects only where it must."""
@@ -81,7 +80,7 @@ class Cache:
         for path in sorted(self._records.glob(f"{reference.name}@{suffix}.ref")):
             try:
                 checksum, text = path.read_bytes().split(b"\n", 1)
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 continue
             if checksum == _checksum(text) and json.loads(text)["digest"].startswith(reference.digest_prefix):
                 return json.loads(text)

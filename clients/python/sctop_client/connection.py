@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
@@ -18,8 +18,6 @@ from sctop_client.payloads import Json, Progress, given, jsonable
 from sctop_client.references import Reference, item_path
 from sctop_core.errors import InputError, LimitError, SctopError, UnavailableError, error_class
 from sctop_core.version import __version__
-
-Outcome = TypeVar("Outcome")
 
 logger = logging.getLogger(__name__)
 
@@ -108,7 +106,7 @@ class Connection:
             raise error_class(job["error"]["code"])(job["error"]["detail"])
         return job
 
-    def exchange(
+    def exchange[Outcome](
         self,
         method: str,
         path: str,

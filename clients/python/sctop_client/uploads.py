@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BLOCK_BYTES = 2**20
 
 
-def upload(connection: "Connection", data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Json:
+def upload(connection: Connection, data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Json:
     """Takes a file, a folder, an s3:// address, or cells in memory with `columns` (by default all of them)."""
     if is_in_bucket(data):
         return connection.run("/datasets/imports", {"url": data})
@@ -33,7 +33,7 @@ def upload(connection: "Connection", data: Any, columns: Sequence[str] | None = 
         return _send(connection, path)
 
 
-def upload_table(connection: "Connection", table: Any) -> str | None:
+def upload_table(connection: Connection, table: Any) -> str | None:
     """The dataset id of per-cell columns, given as a file or as a DataFrame indexed by cell."""
     if table is None:
         return None
@@ -44,7 +44,7 @@ def upload_table(connection: "Connection", table: Any) -> str | None:
         return upload(connection, path)["id"]
 
 
-def describe_genes(connection: "Connection", genes: Any) -> Json:
+def describe_genes(connection: Connection, genes: Any) -> Json:
     """Of data that can be read here, only the genes are sent: its cells may be many, and private."""
     from sctop_core.genes.names import STABLE_ID
     from sctop_core.readers import read, read_gene_list
@@ -77,7 +77,7 @@ def _as_one_file(path: Path, scratch: Path) -> Path:
     return archive
 
 
-def _send(connection: "Connection", path: Path) -> Json:
+def _send(connection: Connection, path: Path) -> Json:
     """Sends only what the registry lacks: nothing of a file that it has, and the rest of one that broke off."""
     size, digest = path.stat().st_size, file_digest(path, partial(connection.progress, f"checksumming {path.name}"))
     state = connection.send("POST", "/uploads", {"name": path.name, "size": size, "sha256": digest})
@@ -96,7 +96,7 @@ def _send(connection: "Connection", path: Path) -> Json:
     return state["dataset"] or connection.wait(state["job"])["result"]
 
 
-def _blocks(connection: "Connection", stage: str, path: Path, start: int, stop: int) -> Iterator[bytes]:
+def _blocks(connection: Connection, stage: str, path: Path, start: int, stop: int) -> Iterator[bytes]:
     size = path.stat().st_size
     with path.open("rb") as file:
         file.seek(start)

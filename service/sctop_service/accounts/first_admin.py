@@ -44,7 +44,7 @@ def _saved_token(context: Context) -> str | None:
     try:
         secret = (context.settings.home / "token").read_text().strip()
         authenticate(context, secret)
-    except (FileNotFoundError, AuthenticationError):
+    except FileNotFoundError, AuthenticationError:
         return None
     return secret
 
@@ -55,5 +55,5 @@ def _first_name(context: Context) -> str:
         return "admin"
     try:
         return re.sub(r"[^A-Za-z0-9._@-]", "_", getpass.getuser())
-    except (KeyError, OSError):  # a container's user id may have no name
+    except OSError:  # a container's user id may have no name
         return "admin"

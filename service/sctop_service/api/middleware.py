@@ -45,7 +45,7 @@ class Observe:
 
         try:
             await self._app(scope, receive, send_with_id)
-        except (ClientDisconnect, BrokenPipeError):
+        except ClientDisconnect, BrokenPipeError:
             status = _CLIENT_GONE
         except Exception:
             log.exception("a request failed unexpectedly")

@@ -23,7 +23,7 @@ def bundle_key(digest: str, *file: str) -> str:
     return "/".join(["bundles", digest, *file])
 
 
-def store_bundle(context: Context, basis: "Basis") -> str:
+def store_bundle(context: Context, basis: Basis) -> str:
     with context.scratch() as scratch:
         folder = scratch / "bundle"
         digest = basis.save(folder)
@@ -49,7 +49,7 @@ def read_bundle(context: Context, version: Pinned) -> Bundle:
         return Bundle.read(paths[0].parent, version.digest)
 
 
-def _footprint(basis: "Basis") -> int:
+def _footprint(basis: Basis) -> int:
     """Roughly: the arrays with their working copies, and the genes' names."""
     return min(len(basis.gene_list) * (32 * len(basis.types) + 400), _CACHE_BYTES)
 
@@ -61,7 +61,7 @@ def _stored_copy(context: Context, version: Pinned) -> tuple[str, Pinned]:
 
 # The condition has requests that arrive together wait for one load.
 @cached(LRUCache(_CACHE_BYTES, _footprint), key=_stored_copy, condition=Condition())
-def load_basis(context: Context, version: Pinned) -> "Basis":
+def load_basis(context: Context, version: Pinned) -> Basis:
     from sctop_core.basis import Basis
 
     return Basis(read_bundle(context, version)).named(version.name, version.number, version.notice)

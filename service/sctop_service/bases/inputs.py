@@ -47,7 +47,7 @@ def inputs_of(version: Version) -> list[StoredInput]:
 
 
 @contextmanager
-def open_inputs(context: Context, inputs: Sequence[StoredInput]) -> Iterator[list["Input"]]:
+def open_inputs(context: Context, inputs: Sequence[StoredInput]) -> Iterator[list[Input]]:
     from sctop_core.building import Input
 
     with ExitStack() as stack:

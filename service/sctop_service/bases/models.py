@@ -25,7 +25,7 @@ class BasisRecord(Base):
     policy: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[datetime] = mapped_column(default=clock())
 
-    alias_rows: Mapped[list["Alias"]] = relationship(order_by="Alias.alias", viewonly=True)
+    alias_rows: Mapped[list[Alias]] = relationship(order_by="Alias.alias", viewonly=True)
 
     @property
     def aliases(self) -> dict[str, int]:
@@ -76,8 +76,8 @@ class Version(Base):
     summary: Mapped[dict[str, Any]] = mapped_column(deferred=True)
 
     basis: Mapped[BasisRecord] = relationship()
-    inputs: Mapped[list["VersionInput"]] = relationship(order_by="VersionInput.position")
-    validations: Mapped[list["Validation"]] = relationship(order_by="Validation.id", viewonly=True)
+    inputs: Mapped[list[VersionInput]] = relationship(order_by="VersionInput.position")
+    validations: Mapped[list[Validation]] = relationship(order_by="Validation.id", viewonly=True)
 
     @property
     def reference(self) -> str:

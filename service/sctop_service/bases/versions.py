@@ -35,7 +35,7 @@ _PAST_TENSE = {"build": "built", "import": "imported", "derive": "derived"}
 class _Built:
     digest: str
     summary: Json
-    genes: "GeneList"
+    genes: GeneList
 
 
 def build(context: Context, run: Run) -> Json:
@@ -53,7 +53,7 @@ def build(context: Context, run: Run) -> Json:
 
 def apply_recipe(
     context: Context, run: Run, recipe: Recipe, inputs: list[StoredInput], provenance: Json | None = None
-) -> "Basis":
+) -> Basis:
     from sctop_core.building import build_recipe
 
     with open_inputs(context, inputs) as opened, context.executor() as executor:

@@ -80,7 +80,7 @@ def mirror(as_json: bool) -> None:
     emit({"bases": count}, as_json, lambda _: say(told))
 
 
-def _report(verb: str, copied: "Copied", as_json: bool) -> None:
+def _report(verb: str, copied: Copied, as_json: bool) -> None:
     emit(asdict(copied), as_json, lambda _: say(f"{verb} {copied.versions} versions and {copied.datasets} datasets."))
     if copied.damaged:
         raise BundleError(

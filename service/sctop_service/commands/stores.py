@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_stores() -> Iterator["Context"]:
+def open_stores() -> Iterator[Context]:
     from pydantic import ValidationError
 
     from sctop_service.accounts.first_admin import local_token

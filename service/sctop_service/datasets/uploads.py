@@ -66,7 +66,7 @@ def join_parts(context: Context, run: Run) -> dict[str, Any]:
     try:
         blocks = reporting(chain.from_iterable(parts), upload.size, run, "checking")
         content = files.store_content(context, blocks, upload.sha256)
-    except (InputError, NotFoundError):  # these parts will never do, so the next try must start afresh
+    except InputError, NotFoundError:  # these parts will never do, so the next try must start afresh
         with context.transaction() as session:
             session.execute(delete(Upload).where(Upload.id == upload.id))
         delete_parts(context, upload.id)

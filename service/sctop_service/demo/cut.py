@@ -18,7 +18,7 @@ def cut(source: Path) -> None:
     data.uns = {}
     is_query = data.obs["donor"] == QUERY_DONOR
     shuffled = data.obs[~is_query].sample(frac=1, random_state=0)
-    chosen = shuffled.groupby(["donor", "cell_type"], observed=True).head(MOST_CELLS).index
+    chosen = shuffled.groupby(["donor", "cell_type"]).head(MOST_CELLS).index
     for path, cells in ((ATLAS, data.obs_names.isin(chosen)), (QUERY, is_query)):
         with h5py.File(path, "w") as file:
             packing = {"compression": "gzip", "compression_opts": 9, "shuffle": True}

@@ -80,7 +80,7 @@ class JobProcess:
     def receive(self, seconds: float) -> Progress | Finished | None:
         try:
             return self._connection.recv() if self._connection.poll(seconds) else None
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             return Finished(_crash(self._process.wait()))
 
     def memory(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from fastapi.exceptions import RequestValidationError
@@ -17,20 +17,17 @@ from sctop_service.scoring.schemas import Cells, StoredCells
 if TYPE_CHECKING:
     from sctop_core.readers import Dataset
 
-Model = TypeVar("Model", bound=BaseModel)
-Stored = TypeVar("Stored", bound=StoredCells)
-
 
 @dataclass(frozen=True)
 class Sent:
     """Cells that came in a request, with the arguments for the core that came with them."""
 
-    data: "Dataset"
+    data: Dataset
     options: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Body(Generic[Stored]):
+class Body[Stored: StoredCells]:
     """The forms that a route's body can take."""
 
     options: type[BaseModel]
@@ -81,13 +78,13 @@ def _gene_names(text: bytes) -> tuple[str, ...]:
     return genes
 
 
-def _as_dataset(cells: Cells, genes: Sequence[str]) -> "Dataset":
+def _as_dataset(cells: Cells, genes: Sequence[str]) -> Dataset:
     from sctop_core.wire.queries import query_from_lists
 
     return query_from_lists(genes, cells.values, cells.indices, cells.cells, cells.columns)
 
 
-def _validate(model: type[Model], document: Any) -> Model:
+def _validate[Model: BaseModel](model: type[Model], document: Any) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:

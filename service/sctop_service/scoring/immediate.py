@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _JSON_SCORES = 5_000_000
 
 
-def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> "Result":
+def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> Result:
     basis = _basis_for(context, actor, reference)
     if as_json:
         n_scores = sent.data.shape[0] * len(basis.types)
@@ -25,10 +25,10 @@ def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, a
     return basis.score(sent.data, **sent.options)
 
 
-def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> "Explanation":
+def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> Explanation:
     return _basis_for(context, actor, reference).explain(sent.data, **sent.options)
 
 
-def _basis_for(context: Context, actor: Actor, reference: str) -> "Basis":
+def _basis_for(context: Context, actor: Actor, reference: str) -> Basis:
     require(actor, Role.READER)
     return load_basis(context, resolve(context, actor, reference))

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 ResultFormat = Literal["csv", "parquet", "h5ad", "binary"]
 
 
-Item = TypeVar("Item")
+Item = TypeVar("Item")  # through a `type` statement, fields would lose their descriptions in OpenAPI
 # Without failing fast, a long list of wrong values would make an error object for each.
 Many = Annotated[list[Item], Field(fail_fast=True)]
 

@@ -37,7 +37,7 @@ def start_explaining(context: Context, actor: Actor, reference: str, request: Ex
     return _start(context, actor, "explain", reference, request)
 
 
-def load_result(context: Context, actor: Actor, job_id: str) -> "Result":
+def load_result(context: Context, actor: Actor, job_id: str) -> Result:
     """A finished job's result, which can explain and plot its cells."""
     _finished(context, actor, job_id)  # what is cached was checked when it was cached, and may have expired since
     return _cached_result(context, actor, job_id)
@@ -88,7 +88,7 @@ def _finished(context: Context, actor: Actor, job_id: str) -> tuple[Json, Json]:
 
 # A page asks again at each click and each change of axis.
 @lru_cache(maxsize=4)
-def _cached_result(context: Context, actor: Actor, job_id: str) -> "Result":
+def _cached_result(context: Context, actor: Actor, job_id: str) -> Result:
     from sctop_core.wire.results import read_result
 
     with result_file(context, actor, job_id, "binary") as (path, _, _):
@@ -102,15 +102,15 @@ class _StoredQuery:
         self._context, self._actor, self._payload = context, actor, payload
 
     @cached_property
-    def _opened(self) -> tuple["Basis", "Dataset", Json]:
+    def _opened(self) -> tuple[Basis, Dataset, Json]:
         files = ExitStack()
         weakref.finalize(self, files.close)
         return files.enter_context(opened(self._context, self._actor, self._payload))
 
     @property
-    def data(self) -> "Dataset":
+    def data(self) -> Dataset:
         return self._opened[1]
 
-    def explain(self, **question: Any) -> "Explanation":
+    def explain(self, **question: Any) -> Explanation:
         basis, data, options = self._opened
         return basis.explain(data, orthologs=options["orthologs"], **question)

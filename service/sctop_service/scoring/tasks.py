@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 @contextmanager
-def opened(context: Context, actor: Actor, payload: Json) -> Iterator[tuple["Basis", "Dataset", Json]]:
+def opened(context: Context, actor: Actor, payload: Json) -> Iterator[tuple[Basis, Dataset, Json]]:
     """A job's basis, its cells, and its arguments for the core."""
     from sctop_core.readers import read
 

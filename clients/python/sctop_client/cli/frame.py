@@ -6,14 +6,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from sctop_client import Registry
 from sctop_client.payloads import Progress
-
-Data = TypeVar("Data")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -39,7 +37,7 @@ def remark(sentences: Iterable[str]) -> None:
         logging.getLogger("sctop_client").warning("%s", sentence)
 
 
-def emit(data: Data, as_json: bool, render: Callable[[Data], None]) -> None:
+def emit[Data](data: Data, as_json: bool, render: Callable[[Data], None]) -> None:
     if as_json:
         click.echo(json.dumps(data, indent=2))
     else:

@@ -1,16 +1,15 @@
 """Options that several commands take."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-Decorator = Callable[[Command], Command]
+type Decorator = Callable[[Any], Any]
 
 
-def together(*decorators: Decorator[Any]) -> Decorator[Any]:
-    def decorate(command: Command) -> Command:
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -18,7 +17,7 @@ def together(*decorators: Decorator[Any]) -> Decorator[Any]:
     return decorate
 
 
-def reading(*, multiple: bool = False) -> Decorator[Any]:
+def reading(*, multiple: bool = False) -> Decorator:
     orientations = click.Choice(["cells-by-genes", "genes-by-cells"])
     return together(
         click.option("--layer", multiple=multiple, help="The matrix to use: X, raw or a layer's name."),
@@ -27,7 +26,7 @@ def reading(*, multiple: bool = False) -> Decorator[Any]:
     )
 
 
-def annotations(*, multiple: bool = False) -> Decorator[Any]:
+def annotations(*, multiple: bool = False) -> Decorator:
     description = "A table of per-cell columns, joined on cell id."
     return click.option("--annotations", metavar="FILE", multiple=multiple, help=description)
 
@@ -108,5 +107,5 @@ releasing = together(
 )
 
 
-def reason(description: str, *, required: bool = False) -> Decorator[Any]:
+def reason(description: str, *, required: bool = False) -> Decorator:
     return click.option("--reason", "-m", metavar="TEXT", required=required, help=description)

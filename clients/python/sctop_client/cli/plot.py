@@ -57,7 +57,7 @@ def plot_command(
     emit(written, as_json, lambda _: say(f"Wrote the {kind} figure of {basis.reference} to {path}."))
 
 
-def _of_cells(basis: "Basis", file: str, kind: str, settings: Json) -> Any:
+def _of_cells(basis: Basis, file: str, kind: str, settings: Json) -> Any:
     types, color = settings.pop("types", ()), settings.pop("color", None)
     question, scoring = split(settings, ("cell", "group", "versus", "top"))
     if kind == "scores":

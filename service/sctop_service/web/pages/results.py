@@ -93,6 +93,6 @@ def top_types(context: Service, actor: Caller, job_id: str, row: _Row) -> Respon
     return send_figure(load_result(context, actor, job_id).plot_top(row))
 
 
-def _file(result: "Result") -> "Dataset":
+def _file(result: Result) -> Dataset:
     assert result.source, "a stored result has its file"
     return result.source.data
