@@ -56,7 +56,7 @@ class Program:
     def running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
-    def start(self, *, wait: bool = True) -> "Program":
+    def start(self, *, wait: bool = True) -> Program:
         if not self.running:
             with self.log.open("ab") as log:
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -79,7 +79,7 @@ class Program:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
-    def __enter__(self) -> "Program":
+    def __enter__(self) -> Program:
         try:
             return self.start()
         except BaseException:

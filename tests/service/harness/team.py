@@ -19,10 +19,11 @@ from tests.service.harness.programs import PATH, Program, answers
 
 # Debian keeps PostgreSQL's server programs off the PATH.
 _SEARCH_PATH = os.pathsep.join([PATH, *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)])
+POSTGRESQL = "install `postgresql` from Debian or conda-forge"
 
 
 def find_program(name: str, remedy: str) -> str:
-    return shutil.which(name, path=_SEARCH_PATH) or pytest.skip(f"{name} is not installed: {remedy}")
+    return shutil.which(name, path=_SEARCH_PATH) or pytest.skip(f"{name}: {remedy}")
 
 
 class Team:
@@ -45,6 +46,14 @@ class Team:
         url = f"{self.database_url}?options=-csearch_path%3D{name}"
         return Settings(home=home, database_url=url, storage_url=f"s3://sctop/{name}", **overrides)
 
+    def new_database(self) -> str:
+        """The address of an empty one."""
+        self.postgres.start()
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.database_url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.database_url.rpartition('/')[0]}/{name}"
+
     def empty_mlflow(self) -> str:
         """Its address. Registries number their versions from 1, so each needs it to themselves."""
         self.mlflow.start()
@@ -60,7 +69,7 @@ class Team:
 
     @cached_property
     def postgres(self) -> Program:
-        programs = Path(find_program("initdb", "install PostgreSQL")).resolve().parent
+        programs = Path(find_program("initdb", POSTGRESQL)).resolve().parent
         given, folder = self.compose.environment("postgres"), self.compose.folder("postgres")
         (folder / "password").write_text(given["POSTGRES_PASSWORD"])
         options = {"cwd": folder}
@@ -79,12 +88,11 @@ class Team:
 
     @cached_property
     def s3(self) -> Program:
-        find_program("weed", "install seaweedfs from conda-forge")
+        find_program("weed", "install the S3 server `seaweedfs` from conda-forge, on PATH")
         return self._program("s3", self.compose.command("s3"), self._s3_stores, env=self.compose.environment("s3"))
 
     @cached_property
     def mlflow(self) -> Program:
-        pytest.importorskip("flask", reason="`mlflow server` is not installed: install the full mlflow package")
         command, env = self.compose.command("mlflow"), self.compose.environment("mlflow")
         return self._program("mlflow", command, lambda: answers(f"{self.mlflow_uri}/health"), env=env)
 
