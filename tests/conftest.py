@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -26,17 +27,27 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
-def configured_path(variable, what):
+def pytest_terminal_summary(terminalreporter):
+    """One line for each thing that is missing, where pytest would give one for each test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    if reasons := Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped):
+        terminalreporter.section("skipped, and how to run them")
+        for reason, count in reasons.most_common():
+            terminalreporter.line(f"{count:>4} for lack of {reason}")
+
+
+def configured_path(variable, missing):
+    """`missing` says what the path leads to, and how to get it."""
     if not os.environ.get(variable):
-        pytest.skip(f"set {variable} to {what}")
+        pytest.skip(missing)
     return Path(os.environ[variable]).absolute()
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    return configured_path("SCTOP_TEST_DATA", "the folder of real data")
+    return configured_path("SCTOP_TEST_DATA", "the public files in docs/development.md: set SCTOP_TEST_DATA to them")
 
 
 @pytest.fixture(scope="session")
 def peer_python():
-    return configured_path("SCTOP_PEER_PYTHON", "the Python of an environment that has sctop 2.0.3")
+    return configured_path("SCTOP_PEER_PYTHON", "the sctop package to compare with: run `make peers`")

@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import anndata
 import pytest
+
+from sctop_service.demo import ATLAS, QUERY
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PUBLIC_FILES = {"differentiation.md": ["pancreas_bastidas2019_e15_7kgenes.h5ad"]}  # no demo cell is differentiating
 EXAMPLE = re.compile(r"(<!-- not run -->\n)?^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -18,20 +20,13 @@ def examples(page):
     return [(language, code) for not_run, language, code in EXAMPLE.findall(page.read_text()) if not not_run]
 
 
-@pytest.fixture(scope="module")
-def example_files(shared_data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("examples")
-    baron = anndata.read_h5ad(shared_data / "labelled" / "pancreas_baron2016_human.h5ad")
-    is_query = baron.obs["donor"] == "human4"
-    baron[~is_query].copy().write_h5ad(folder / "atlas.h5ad")
-    baron[is_query].copy().write_h5ad(folder / "query.h5ad")
-    return [*folder.iterdir(), *shared_data.glob("labelled/*.h5ad")]
-
-
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, example_files, tmp_path):
-    for file in example_files:
-        (tmp_path / file.name).symlink_to(file)
+def test_the_examples_run(page, request, tmp_path):
+    files = {"atlas.h5ad": ATLAS, "query.h5ad": QUERY}
+    for name in PUBLIC_FILES.get(page.name, []):
+        files[name] = request.getfixturevalue("shared_data") / "labelled" / name
+    for name, file in files.items():
+        (tmp_path / name).symlink_to(file)
     shell = "__import__('subprocess').run(['bash', '-euc', {!r}], check=True)"
     program = [code if language == "python" else shell.format(code) for language, code in examples(page)]
     (tmp_path / "page.py").write_text("\n".join(program))

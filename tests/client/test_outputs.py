@@ -2,6 +2,7 @@ import csv
 import json
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,8 @@ def test_h5ad_has_what_annotate_adds(basis, cells, tmp_path, by):
     np.testing.assert_array_equal(written.obsm["X_sctop"], result.scores)
     assert list(written.obs["sctop_best"].dropna()) == list(result.calls["best"].dropna())
     assert written.uns["sctop"]["reference"] == "pancreas@3"
+    with h5py.File(tmp_path / "out.h5ad") as file:  # the form that every release of AnnData reads
+        assert file["obs"][file["obs"].attrs["_index"]].attrs["encoding-type"] == "string-array"
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.h5ad"])

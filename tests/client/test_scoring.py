@@ -22,13 +22,18 @@ def log_normalised(cells):
     return cells
 
 
+def as_dense_frame(cells):
+    return pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names).iloc[:150, ::2]
+
+
 def with_empty_and_summed_cells(cells):
     extra = sparse.csr_matrix(np.vstack([np.zeros(cells.n_vars), cells.X.sum(axis=0)]))
     return anndata.concat([cells, anndata.AnnData(extra, pd.DataFrame(index=["empty", "sum"]), cells.var)])
 
 
 @pytest.mark.parametrize(
-    "prepare", [log_normalised, with_empty_and_summed_cells, lambda cells: cells[:150, ::2].to_df(), lambda c: c[:1]]
+    "prepare",
+    [log_normalised, with_empty_and_summed_cells, as_dense_frame, lambda c: c[:9, :3000].to_df(), lambda c: c[:1]],
 )
 def test_cells_in_memory(registry, core_basis, cells, prepare, monkeypatch):
     monkeypatch.setattr(remote, "_REQUEST_ENTRIES", 300_000)

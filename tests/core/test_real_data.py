@@ -1,25 +1,28 @@
 import subprocess
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 
 import sctop_core
+from sctop_service.demo import ATLAS
 from tests.core import naive
 
 PEER = """
 import anndata, pandas as pd, sctop
 reference, query = (anndata.read_h5ad(f"{name}.h5ad") for name in ("reference", "query"))
-by_type = reference.to_df().groupby(reference.obs["cell_type"], observed=True)
+dense = lambda cells: pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names)
+by_type = dense(reference).groupby(reference.obs["cell_type"])
 basis = pd.DataFrame({name: sctop.process(cells.T, average=True).iloc[:, 0] for name, cells in by_type})
-sctop.score(basis, sctop.process(query.to_df().T)).T.to_csv("scores.csv")
+sctop.score(basis, sctop.process(dense(query).T)).T.to_csv("scores.csv")
 """
 
 
 @pytest.fixture(scope="module")
-def pancreas(labelled):
-    baron = labelled("pancreas_baron2016_human")
-    return baron[baron.obs["cell_type"].isin(["alpha", "beta", "delta", "ductal", "acinar"])][::4].copy()
+def pancreas():
+    baron = anndata.read_h5ad(ATLAS)
+    return baron[baron.obs["cell_type"].isin(["alpha", "beta", "delta", "ductal", "acinar"])].copy()
 
 
 @pytest.mark.parametrize("genes", [None, 17_000, 6_000])
@@ -58,7 +61,8 @@ def test_summed_held_out_pbmcs_get_their_type(labelled):
     pbmc = labelled("pbmc3k")
     basis = sctop_core.build(pbmc[::2].copy(), label="cell_type", min_cells=50)
     held_out = pbmc[1::2]
-    summed = held_out.to_df().groupby(held_out.obs["cell_type"], observed=True).sum().loc[basis.types]
+    counts = pd.DataFrame(held_out.X.toarray(), held_out.obs_names, held_out.var_names)
+    summed = counts.groupby(held_out.obs["cell_type"]).sum().loc[basis.types]
     result = basis.score(summed)
     assert list(result.calls["label"]) == result.about["thinned"] == basis.types
 

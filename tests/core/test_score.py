@@ -52,7 +52,8 @@ def test_every_form_of_the_same_cells_gives_the_same_scores(basis, query, tmp_pa
     cpm = counts / counts.sum(axis=1, keepdims=True) * 1e6
     query.write_h5ad(tmp_path / "query.h5ad")
     forms = [counts.astype(np.int16), sparse.csc_matrix(counts), cpm, sparse.csr_matrix(np.log1p(cpm), dtype="f4")]
-    for form in [*(with_values(query, values) for values in forms), query.to_df(), tmp_path / "query.h5ad"]:
+    frames = [query.to_df(), with_values(query, counts).to_df()]  # sparse and dense
+    for form in [*(with_values(query, values) for values in forms), *frames, tmp_path / "query.h5ad"]:
         np.testing.assert_allclose(basis.score(form).scores, basis.score(query).scores, atol=1e-6)
 
 
@@ -78,7 +79,7 @@ def test_of_tied_scores_the_first_type_wins():
 
 
 def test_cells_without_counts_on_the_shared_genes_are_empty(basis, query):
-    frame = query.to_df().assign(unknown=0.0)
+    frame = query.to_df().sparse.to_dense().assign(unknown=0.0)
     frame.iloc[:3] = 0
     frame.iloc[1, -1] = frame.iloc[2, 0] = 5
     result = basis.score(frame)

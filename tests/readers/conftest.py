@@ -6,6 +6,7 @@ from scipy import sparse
 
 import sctop_core
 from sctop_core.genes import GeneList
+from sctop_service.demo import ATLAS
 
 SYMBOLS = ["INS", "GCG", "SST", "NKX2-1", "HLA-A", "KRT19", "PRSS1", "COL1A1"]
 
@@ -20,19 +21,21 @@ def small():
 
 
 @pytest.fixture(scope="session")
-def pbmc(shared_data):
-    """pbmc3k on its detected genes whose symbol is still that of their id, so that every naming means the same."""
-    adata = anndata.read_h5ad(shared_data / "labelled" / "pbmc3k.h5ad")
-    ids = GeneList.from_names(adata.var["gene_ids"]).completed()
-    current = (ids.symbols == adata.var_names) & (adata.X.getnnz(axis=0) >= 40)
-    return adata[:, current].copy()
+def islets():
+    """The demo's cells, on their detected genes under today's symbols and ids, so that every naming means the same."""
+    adata = anndata.read_h5ad(ATLAS)
+    ids = pd.Index(GeneList.from_names(adata.var_names).completed().ids)
+    kept = ~ids.duplicated(keep=False) & (adata.X.getnnz(axis=0) >= 40)  # a gene without an id repeats ""
+    genes = GeneList.from_names(ids[kept]).completed()
+    var = pd.DataFrame({"gene_ids": genes.ids}, genes.symbols)
+    return anndata.AnnData(adata.X[:, kept].astype(np.float32), adata.obs, var)
 
 
 @pytest.fixture(scope="session")
-def pbmc_basis(pbmc):
-    return sctop_core.build(pbmc, "cell_type", folds=2)
+def islet_basis(islets):
+    return sctop_core.build(islets, "cell_type", folds=2)
 
 
 @pytest.fixture(scope="session")
-def pbmc_query(pbmc):
-    return pbmc[::40].copy()
+def islet_query(islets):
+    return islets[::14].copy()

@@ -86,39 +86,41 @@ def test_pickled_names_are_never_loaded(xi, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def sctop2_basis(pbmc):
-    return sctop_core.build(pbmc, "cell_type", method="sctop2", folds=2)
+def sctop2_basis(islets):
+    return sctop_core.build(islets, "cell_type", method="sctop2", folds=2)
 
 
 @pytest.mark.parametrize("suffix", [".h5ad", ".csv"])
-def test_an_exported_basis_imports_with_the_same_scores(sctop2_basis, pbmc_query, tmp_path, suffix):
+def test_an_exported_basis_imports_with_the_same_scores(sctop2_basis, islet_query, tmp_path, suffix):
     export_basis(sctop2_basis, path := tmp_path / f"basis{suffix}")
     np.testing.assert_allclose(
-        imported(path).score(pbmc_query).scores, sctop2_basis.score(pbmc_query).scores, atol=1e-5
+        imported(path).score(islet_query).scores, sctop2_basis.score(islet_query).scores, atol=1e-5
     )
     with pytest.raises(InputError, match=r"\.h5ad or \.csv"):
         export_basis(sctop2_basis, tmp_path / "basis.xlsx")
 
 
-def test_sctop_scores_with_an_exported_basis(sctop2_basis, pbmc_query, peer_python, tmp_path):
+def test_sctop_scores_with_an_exported_basis(sctop2_basis, islet_query, peer_python, tmp_path):
     script = """
 import anndata, pandas, sctop
 cells = sctop.process(pandas.read_csv("query.csv", index_col=0))
 sctop.score(anndata.read_h5ad("basis.h5ad").to_df().T, cells).T.to_csv("h5ad_scores.csv")
 sctop.score(pandas.read_csv("basis.csv", index_col=0), cells).T.to_csv("csv_scores.csv")
 """
-    pbmc_query.to_df().T.to_csv(tmp_path / "query.csv")
+    islet_query.to_df().T.to_csv(tmp_path / "query.csv")
     for suffix in ("h5ad", "csv"):
         export_basis(sctop2_basis, tmp_path / f"basis.{suffix}")
     subprocess.run([peer_python, "-c", script], cwd=tmp_path, check=True)
-    ours = sctop2_basis.score(pbmc_query).scores
+    ours = sctop2_basis.score(islet_query).scores
     for suffix in ("h5ad", "csv"):
         theirs = pd.read_csv(tmp_path / f"{suffix}_scores.csv", index_col=0)
         np.testing.assert_allclose(theirs[ours.columns], ours, atol=1e-3)
 
 
 def test_the_authors_mouse_basis_scores_tabula_muris(shared_data, tmp_path):
-    with zipfile.ZipFile(configured_path("SCTOP_TEST_WHEEL", "the wheel of sctop 1.0.0")) as wheel:
+    with zipfile.ZipFile(
+        configured_path("SCTOP_TEST_WHEEL", "the authors' published bases: run `make peers`")
+    ) as wheel:
         files = [
             wheel.extract(f"sctop/databases/{n}", tmp_path) for n in ("data_MCKO_apr22.h5", "metadata_MCKO_apr22.csv")
         ]

@@ -93,11 +93,30 @@ def test_real_files_without_one_rna_matrix(formats):
     assert read(formats / "cellranger_v3_mtx_antibody").origin["dropped"] == {"antibody": 17}
 
 
+@pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.parametrize("further_columns", [0, 60])  # zarr keeps only short lists of names in an attribute
+def test_any_text_names_a_column_or_a_layer_in_the_newest_anndata(small, tmp_path, suffix, further_columns):
+    small.obs["type/state"] = pd.array(["alpha/rest", None, "beta"] * 4, "string")
+    small.obs = small.obs.assign(**{f"{number:080}": number for number in range(further_columns)})
+    small.obs.index.name = "barcode"
+    small.layers["spliced/counts"], small.layers["keys"] = small.X * 2, small.X * 3
+    small.raw = small
+    path = tmp_path / f"data.{suffix}"
+    getattr(small, f"write_{suffix}")(path, compat="0.14", convert_strings_to_categoricals=False)
+
+    data = read(path)
+    assert (list(data.cells), data.columns) == (list(small.obs_names), list(small.obs.columns))
+    assert list(data.gene_list.ids) == list(small.var["gene_ids"])
+    assert list(data.labels("type/state").codes) == [0, -1, 1] * 4
+    for layer, factor in {"X": 1, "raw": 1, "spliced/counts": 2, "keys": 3}.items():
+        np.testing.assert_array_equal(values(read(path, layer=layer)), factor * small.X.toarray())
+
+
 @pytest.mark.parametrize("form", WRITERS)
-def test_every_format_gives_the_same_scores(form, pbmc_basis, pbmc_query, tmp_path):
-    scores = pbmc_basis.score(WRITERS[form](pbmc_query, tmp_path)).scores
-    assert list(scores.index) == list(pbmc_query.obs_names)
-    np.testing.assert_allclose(scores, pbmc_basis.score(pbmc_query).scores, rtol=0, atol=1e-6)
+def test_every_format_gives_the_same_scores(form, islet_basis, islet_query, tmp_path):
+    scores = islet_basis.score(WRITERS[form](islet_query, tmp_path)).scores
+    assert list(scores.index) == list(islet_query.obs_names)
+    np.testing.assert_allclose(scores, islet_basis.score(islet_query).scores, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("form", WRITERS)
@@ -281,7 +300,9 @@ def test_objects_in_memory(small, tmp_path):
         anndata.AnnData(sparse.csc_array(dense), var=small.var),
         anndata.AnnData(np.asfortranarray(dense), var=small.var),
         frame.T,
+        frame,
         small.to_df(),
+        small.to_df().assign(INS=dense[:, 0], cell_type=small.obs["cell_type"]),
         pd.DataFrame.sparse.from_spmatrix(small.X, columns=small.var_names),
         frame.astype("Int64"),
         frame.astype(pd.SparseDtype("float32", 0)),

@@ -41,32 +41,32 @@ def pairs(query, reference, **options):
 
 
 @pytest.mark.parametrize("naming", NAMINGS)
-def test_renaming_a_querys_genes_keeps_its_scores(pbmc_basis, pbmc_query, naming):
-    result = pbmc_basis.score(renamed(pbmc_query, naming)[:, ::-1])
+def test_renaming_a_querys_genes_keeps_its_scores(islet_basis, islet_query, naming):
+    result = islet_basis.score(renamed(islet_query, naming)[:, ::-1])
     assert result.gene_report["missing"] == 0
-    np.testing.assert_allclose(result.scores, pbmc_basis.score(pbmc_query).scores, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(result.scores, islet_basis.score(islet_query).scores, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize(("built", "asked"), [("symbols", "ids"), ("ids", "dots"), ("dots", "versioned ids")])
-def test_a_basis_of_one_kind_of_name_stores_both_and_scores_the_other(pbmc, pbmc_basis, pbmc_query, built, asked):
-    basis = sctop_core.build(renamed(pbmc, built), "cell_type", folds=2)
+def test_a_basis_of_one_kind_of_name_stores_both_and_scores_the_other(islets, islet_basis, islet_query, built, asked):
+    basis = sctop_core.build(renamed(islets, built), "cell_type", folds=2)
     hla_a = basis.gene_list.find("hla.a")
     assert basis.gene_list.ids[hla_a] == "ENSG00000206503"
     assert (basis.gene_list.symbols[hla_a], basis.gene_list.species) == (
         "HLA.A" if built == "dots" else "HLA-A",
         "human",
     )
-    scores = basis.score(renamed(pbmc_query, asked)).scores
-    np.testing.assert_allclose(scores, pbmc_basis.score(pbmc_query).scores, rtol=0, atol=1e-6)
+    scores = basis.score(renamed(islet_query, asked)).scores
+    np.testing.assert_allclose(scores, islet_basis.score(islet_query).scores, rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", ["-1", ".1"])
-def test_a_gene_split_over_two_rows_keeps_its_scores(pbmc_basis, pbmc_query, suffix):
-    frame = dense_frame(pbmc_query)
-    part = frame[["B2M", "HLA-A", "LYZ"]] // 2
+def test_a_gene_split_over_two_rows_keeps_its_scores(islet_basis, islet_query, suffix):
+    frame = dense_frame(islet_query)
+    part = frame[["B2M", "HLA-A", "INS"]] // 2
     frame[part.columns] -= part
-    scores = pbmc_basis.score(frame.join(part.add_suffix(suffix))).scores
-    np.testing.assert_allclose(scores, pbmc_basis.score(pbmc_query).scores, rtol=0, atol=1e-6)
+    scores = islet_basis.score(frame.join(part.add_suffix(suffix))).scores
+    np.testing.assert_allclose(scores, islet_basis.score(islet_query).scores, rtol=0, atol=1e-6)
 
 
 def test_real_names_are_not_taken_for_repeats():

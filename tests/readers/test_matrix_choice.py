@@ -76,9 +76,9 @@ def test_a_layer_named_raw_does_not_hide_raw(small, opened):
     ]
 
 
-def test_first_genes_that_are_empty_do_not_pass_logs_off_as_counts(pbmc_query, tmp_path, monkeypatch):
+def test_first_genes_that_are_empty_do_not_pass_logs_off_as_counts(islet_query, tmp_path, monkeypatch):
     monkeypatch.setattr(regroup, "_SAMPLE_ENTRIES", 100)
-    frame = np.log1p(dense_frame(pbmc_query).T)
+    frame = np.log1p(dense_frame(islet_query).T)
     frame.iloc[:5] = 0
     frame.to_csv(tmp_path / "a.csv")
     assert read(tmp_path / "a.csv").origin["kind"] == "log"
@@ -103,8 +103,8 @@ def test_raw_borrows_the_feature_types_of_var(small, opened):
     ],
 )
 @pytest.mark.parametrize("layout", ["h5ad", "h5ad csc"])
-def test_real_values_show_their_scale_and_log_base(pbmc_query, tmp_path, layout, kind, transform, linear):
-    adata = pbmc_query.copy()
+def test_real_values_show_their_scale_and_log_base(islet_query, tmp_path, layout, kind, transform, linear):
+    adata = islet_query.copy()
     expected = linear(adata.X.toarray().astype(np.float64))
     adata.X = type(adata.X)(transform(expected).astype(np.float32))
     data = read(WRITERS[layout](adata, tmp_path))

@@ -1,10 +1,10 @@
 """Saves one data set the way each tool would."""
 
-import gzip
 import io
 import shutil
 import warnings
 from collections.abc import Callable
+from compression import gzip, zstd
 from pathlib import Path
 
 import anndata
@@ -30,6 +30,18 @@ def zarr(layout: str, version: int) -> Callable[[AnnData, Path], Path]:
             store = open_group(folder / "data.zarr", mode="w", zarr_format=version)
             anndata.io.write_elem(store, "/", _relaid(adata, layout))
         return folder / "data.zarr"
+
+    return write
+
+
+def newest_anndata(suffix: str, layout: str = "csr") -> Callable[[AnnData, Path], Path]:
+    """With numbered columns and layers, the narrowest indices, and for zarr its shards."""
+
+    def write(adata: AnnData, folder: Path) -> Path:
+        save = AnnData.write_zarr if suffix == "zarr" else AnnData.write_h5ad
+        with anndata.settings.override(write_csr_csc_indices_with_min_possible_dtype=True):
+            save(_relaid(adata, layout), folder / f"data.{suffix}", compat=list(anndata.WriteCompat)[-1])
+        return folder / f"data.{suffix}"
 
     return write
 
@@ -129,10 +141,10 @@ def archived(write: Callable[[AnnData, Path], Path], kind: str) -> Callable[[Ann
     return pack
 
 
-def gzipped(write: Callable[[AnnData, Path], Path]) -> Callable[[AnnData, Path], Path]:
+def compressed(write: Callable[[AnnData, Path], Path], codec) -> Callable[[AnnData, Path], Path]:
     def pack(adata: AnnData, folder: Path) -> Path:
-        (folder / "packed.gz").write_bytes(gzip.compress(write(adata, folder).read_bytes(), 1))
-        return folder / "packed.gz"
+        (folder / "packed").write_bytes(codec.compress(write(adata, folder).read_bytes(), 1))
+        return folder / "packed"
 
     return pack
 
@@ -146,7 +158,11 @@ WRITERS = {
     "h5ad dense": h5ad("dense"),
     "h5ad dense gzip": h5ad("dense", "gzip"),
     "h5ad 0.6": old_h5ad,
-    "h5ad.gz": gzipped(h5ad()),
+    "h5ad newest": newest_anndata("h5ad"),
+    "h5ad newest csc": newest_anndata("h5ad", "csc"),
+    "h5ad.gz": compressed(h5ad(), gzip),
+    "h5ad.zst": compressed(h5ad(), zstd),
+    "zarr newest": newest_anndata("zarr"),
     "zarr 2": zarr("csr", 2),
     "zarr 3": zarr("csr", 3),
     "zarr csc": zarr("csc", 3),
@@ -159,6 +175,7 @@ WRITERS = {
     "10x mtx multiome": mtx(columns=6),
     "10x mtx geo": mtx(("GSM1_Tcells_counts.mtx.gz", "GSM1_Tcells_genes.txt.gz", "GSM1_Tcells_barcodes.tsv")),
     "10x tar.gz": archived(mtx(), "gztar"),
+    "10x tar.zst": archived(mtx(), "zstdtar"),
     "10x zip": archived(mtx(), "zip"),
     "loom": loom,
     "csv wide": table("wide.csv", genes_in_rows=False),

@@ -42,7 +42,7 @@ def site(tmp_path_factory, files):
 # Playwright keeps an event loop running in this thread, which other folders' tests must not find.
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
+    chromium = shutil.which("chromium") or pytest.skip("chromium: install it, on PATH")
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)

@@ -7,6 +7,7 @@ from sctop_core.errors import InputError, NotFoundError
 from sctop_service.bases import catalogue
 from sctop_service.bases.references import resolve
 from sctop_service.bases.schemas import Search
+from sctop_service.demo import QUERY
 from sctop_service.paging import Paging
 from tests.service.bases.curator import GENES, answer, atlas
 
@@ -88,9 +89,9 @@ def test_search_by_text_species_tissue_type_and_gene(curator):
     assert (page["total"], page["items"][0]["version"]["reference"]) == (2, "islet@1")
 
 
-def test_a_gene_is_found_by_its_id_where_the_file_had_only_symbols(curator, shared_data):
-    curator.build("enge", curator.upload((shared_data / "labelled/pancreas_enge2017_cpm.h5ad").read_bytes()))
-    assert curator.search(gene="ENSG00000254647.7", species="human") == curator.search(gene="INS") == ["enge"]
+def test_a_gene_is_found_by_its_id_where_the_file_had_only_symbols(curator):
+    curator.build("baron", curator.upload(QUERY.read_bytes()))
+    assert curator.search(gene="ENSG00000254647.7", species="human") == curator.search(gene="INS") == ["baron"]
 
 
 def test_the_number_of_queries_does_not_grow_with_the_catalogue(api, curator):

@@ -24,7 +24,7 @@ model.predict(anndata.read_h5ad("cells-1.h5ad").to_df()).to_csv("predicted.csv")
 
 
 def read_config(tmp_path, **variables):
-    program = find_program("docker-compose", "install docker-compose from conda-forge")
+    program = find_program("docker-compose", "install it from conda-forge, on PATH")
     (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
     command = [program, "--env-file", tmp_path / "env", "-f", COMPOSE_FILE, "--profile=dask", "config", "--format=json"]
     return subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
