@@ -114,7 +114,8 @@ class AnnDataStore:
         if "codes" in node:
             return _categorical(self._read(node["codes"], rows), self._column(node, "categories"))
         if "mask" in node:
-            return pd.Series(pd.array(self._read(node["values"], rows))).mask(self._read(node["mask"], rows)).array
+            values, missing = self._read(node["values"], rows), self._read(node["mask"], rows)
+            return pd.Series(pd.array(values)).mask(missing).array if missing.any() else values
         raise ReadError(f"Its column {name!r} is stored in an unknown way. Save it as text or numbers.")
 
     def _record_table(self, node: Any) -> Table:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.genes.gene_list import GeneList, distinct_genes
@@ -70,10 +72,34 @@ def read_features(table: Table, genome: str | None = None) -> Features:
     columns = {plain_name(name): name for name in reversed(table.columns)}
 
     def first_of(wanted: Sequence[str]) -> _Texts | None:
-        return next((as_text(table.column(columns[name])) for name in wanted if name in columns), None)
+        return next((_texts(table.column(columns[name])) for name in wanted if name in columns), None)
 
     ids, symbols, types, genomes = map(first_of, (ID_COLUMNS, SYMBOL_COLUMNS, _TYPE_COLUMNS, _GENOME_COLUMNS))
-    return _clean(as_text(table.index()), ids, symbols, types, genomes, genome)
+    return _clean(_texts(table.index()), ids, symbols, types, genomes, genome)
+
+
+def _texts(column: Any) -> _Texts:
+    """pandas keeps text in Arrow, and to unpack a gene list takes as long as to score a thousand cells."""
+    is_arrow = isinstance(getattr(column, "array", column), pd.arrays.ArrowExtensionArray)
+    return _unpacked(_ByValue(pd.array(column, copy=True))) if is_arrow else as_text(column)
+
+
+@dataclass(frozen=True, eq=False)
+class _ByValue:
+    """Makes an array a cache's key."""
+
+    array: Any
+
+    def __hash__(self) -> int:
+        return len(self.array)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByValue) and self.array.equals(other.array)
+
+
+@lru_cache(maxsize=16)
+def _unpacked(column: _ByValue) -> _Texts:
+    return as_text(column.array)
 
 
 @lru_cache(maxsize=8)

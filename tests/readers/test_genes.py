@@ -69,6 +69,14 @@ def test_a_gene_split_over_two_rows_keeps_its_scores(islet_basis, islet_query, s
     np.testing.assert_allclose(scores, islet_basis.score(islet_query).scores, rtol=0, atol=1e-6)
 
 
+def test_genes_that_were_changed_in_place_are_read_anew(small):
+    assert read(small).gene_list.ids[0] == "ENSG00000000000"
+    small.var["gene_ids"].array[0] = "ENSG00000254647"
+    small.var_names = small.var_names[::-1]
+    genes = read(small).gene_list
+    assert (genes.ids[0], genes.names[0]) == ("ENSG00000254647", "COL1A1")
+
+
 def test_real_names_are_not_taken_for_repeats():
     names = ["NKX2", "NKX2-1", "NKX2-2", "Nkx6", "Nkx6.1", "AL627309.1", "AL627309.2", "TBCE", "TBCE-2"]
     assert list(GeneList.from_names([*names, "AL627309.1-1", "AL627309.1-2"]).names) == names
