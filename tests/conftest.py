@@ -20,6 +20,14 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share costly fixtures go to one worker: those of a file, and all that need the team's servers."""
+    for item in items:
+        on_team = "programs" in item.fixturenames or "team" in item.name.partition("[")[2]
+        item.add_marker(pytest.mark.xdist_group("team" if on_team else item.path.stem))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
