@@ -3,12 +3,12 @@ BIN := .venv/bin
 PEERS := .venv-peers
 
 # uv finds or downloads that Python, whichever is the default. Where uv is missing, the checkout gets its own.
-UV := $(or $(shell command -v uv),.venv-uv/bin/uv)
+UV := $(if $(shell command -v uv),uv,.venv-uv/bin/uv)
 VENV := $(UV) venv --quiet --clear --python $(PYTHON_VERSION)
 INSTALL := $(UV) pip install --quiet --compile-bytecode
 
-export SCTOP_PEER_PYTHON ?= $(wildcard $(CURDIR)/$(PEERS)/bin/python)
-export SCTOP_TEST_WHEEL ?= $(wildcard $(CURDIR)/$(PEERS)/*.whl)
+export SCTOP_PEER_PYTHON ?= $(wildcard $(PEERS)/bin/python)
+export SCTOP_TEST_WHEEL ?= $(wildcard $(PEERS)/*.whl)
 # Or each of the many processes that a demo or a test starts would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -31,16 +31,16 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 check-install: | python
-	UV=$(abspath $(UV)) bash .ci/check-install
+	PATH="$$PATH:$(CURDIR)/.venv-uv/bin" bash .ci/check-install
 
 bench: .venv/installed-dev $(PEERS)/installed-all
 	SCTOP_PEER_PYTHON="$(CURDIR)/$(PEERS)/bin/python" $(BIN)/python -m benchmarks.$(or $(NAME),speed) $(ARGS)
 
 lock: | python
-	$(UV) pip compile --quiet --upgrade --universal --all-extras --python-version $(PYTHON_VERSION) \
+	$(UV) pip compile --quiet --upgrade --universal --all-extras --group tools --python-version $(PYTHON_VERSION) \
 		--no-header --no-annotate pyproject.toml --output-file constraints.txt
 
-python: | $(UV)
+python: | $(filter .venv-uv/%,$(UV))
 	@$(UV) python find $(PYTHON_VERSION) >/dev/null 2>&1 || $(UV) python install --no-bin $(PYTHON_VERSION) 2>/dev/null || \
 		{ echo "Python $(PYTHON_VERSION) was not found and could not be downloaded. Install it, put it on PATH and run this again." >&2; exit 1; }
 

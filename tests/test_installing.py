@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -38,7 +37,9 @@ def test_a_missing_python_gets_one_line_with_the_remedy(tmp_path):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / ".python-version").write_text("3.99\n")
-    env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "UV_OFFLINE": "1"}
+    env = {"PATH": f"{os.environ['PATH']}{os.pathsep}{ROOT / '.venv-uv/bin'}", "UV_OFFLINE": "1"}
+    if not shutil.which("uv", path=env["PATH"]):
+        pytest.skip("uv: run the tests with `make test`")
     run = subprocess.run(["make", "demo"], cwd=tmp_path, env=env, capture_output=True, text=True)
     message, from_make = (run.stdout + run.stderr).splitlines()
     assert re.match(r"Python 3\.99 was not found.*Install it", message)
