@@ -26,14 +26,15 @@ FORMATS = {
     "10x h5": ("read_10x_h5(path)", False),
     "10x mtx": ("read_10x_mtx(path)", False),
     "10x mtx v2": ("read_10x_mtx(path)", False),
-    "loom": ("read_loom(path)", True),
+    "loom": ("connect(path, 'r').sparse().T.tocsr()", True),  # scanpy has no reader of its own
     "csv wide": ("read_csv(path)", True),
     "csv.gz long": ("read_csv(path)", True),
 }
 PEER_SCRIPT = """
 import sys, timeit
 from anndata import read_zarr
-from scanpy import read_10x_h5, read_10x_mtx, read_csv, read_h5ad, read_loom
+from loompy import connect
+from scanpy import read_10x_h5, read_10x_mtx, read_csv, read_h5ad
 path = sys.argv[1]
 print(min(timeit.repeat(sys.argv[2], globals=globals(), number=1, repeat=int(sys.argv[3]))))
 """

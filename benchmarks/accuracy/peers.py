@@ -10,17 +10,13 @@ import anndata as ad
 import celltypist
 import numpy as np
 import pandas as pd
-import scanpy as sc
 import sctop
 import singler
 
 from benchmarks.accuracy.tasks import LABEL, load_tasks, macro_f1
+from benchmarks.speed.peers import for_singler, log_normalised
 
 Annotator = Callable[[ad.AnnData], np.ndarray]
-
-
-def log_normalised(cells: ad.AnnData) -> ad.AnnData:
-    return sc.pp.log1p(sc.pp.normalize_total(cells, target_sum=1e4, copy=True), copy=True)
 
 
 def genes_by_cells(cells: ad.AnnData) -> pd.DataFrame:
@@ -39,8 +35,8 @@ def train_sctop(reference: ad.AnnData) -> Annotator:
 def train_singler(reference: ad.AnnData) -> Annotator:
     def annotate(query: ad.AnnData) -> np.ndarray:
         calls = singler.annotate_single(
-            query.X.T,
-            log_normalised(reference).X.T,
+            for_singler(query),
+            for_singler(log_normalised(reference)),
             list(reference.obs[LABEL]),
             test_features=list(query.var_names),
             ref_features=list(reference.var_names),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import anndata as ad
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_matrix
 
 LABEL = "cell_type"
 
@@ -23,9 +24,15 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 def log_normalised(cells: ad.AnnData) -> ad.AnnData:
     import scanpy as sc
 
-    cells = sc.pp.normalize_total(cells, target_sum=1e4, copy=True)
+    cells = cells.copy()
+    sc.pp.normalize_total(cells, target_sum=1e4)
     sc.pp.log1p(cells)
     return cells
+
+
+def for_singler(cells: ad.AnnData) -> csc_matrix:
+    """It knows NumPy's own dtype objects, and not the equal ones that h5py makes."""
+    return csc_matrix(cells.X.T, dtype=np.float64)
 
 
 def sctop_scores(basis: pd.DataFrame, cells: ad.AnnData, chunk: int) -> pd.DataFrame:
@@ -72,8 +79,9 @@ def singler_score(reference: ad.AnnData, query: ad.AnnData) -> float:
     from joblib import cpu_count
 
     genes, labels = list(reference.var_names), list(reference.obs[LABEL])
-    trained = singler.train_single(log_normalised(reference).X.T, labels, genes, test_features=genes)
-    return seconds(lambda: singler.classify_single(query.X.T, trained, num_threads=cpu_count()))
+    trained = singler.train_single(for_singler(log_normalised(reference)), labels, genes, test_features=genes)
+    values = for_singler(query)
+    return seconds(lambda: singler.classify_single(values, trained, num_threads=cpu_count()))
 
 
 def sctop_script(basis_file: str, query_file: str, output: str) -> None:
