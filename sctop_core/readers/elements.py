@@ -10,7 +10,7 @@ import pandas as pd
 
 from sctop_core.errors import ReadError
 from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
-from sctop_core.readers.contents import Contents, Layer, Table, layer_name
+from sctop_core.readers.contents import Contents, Layer, Table, as_text, layer_name
 from sctop_core.readers.matrices import Csr, Matrix
 from sctop_core.readers.regroup import from_chunked, from_csc
 from sctop_core.rows import Array
@@ -42,10 +42,6 @@ def is_group(node: Any) -> bool:
 def _attribute(node: Any, name: str, default: Any = None) -> Any:
     value = node.attrs.get(name, default)
     return value.decode() if isinstance(value, bytes) else value
-
-
-def _texts(stored: Any) -> list[str]:
-    return [str(text) for text in decoded(np.asarray(stored, dtype=object)).ravel().tolist()]
 
 
 class AnnDataStore:
@@ -89,7 +85,7 @@ class AnnDataStore:
                 raise ReadError("Its cells or genes have no names. Save it with AnnData.")
             _, index = columns.pop(int(node.attrs["df:index"]))
         else:
-            columns = [(name, name) for name in _texts(node.attrs.get("column-order", []))]
+            columns = [(name, name) for name in self._names(node, "column-order")]
             index = _attribute(node, "_index", "_index")
         loaders = {name: partial(self._column, node, key) for name, key in columns}
         read_index = partial(self._column, node, index)
@@ -101,8 +97,10 @@ class AnnDataStore:
             return {name: name for name in group}
         return {name: f"item_{position}" for position, name in enumerate(self._names(group, "dict:keys", "keys"))}
 
-    def _names(self, group: Any, attribute: str, array: str) -> list[str]:
-        return _texts(group.attrs[attribute] if attribute in group.attrs else self._read(group[array]))
+    def _names(self, group: Any, attribute: str, array: str | None = None) -> tuple[str, ...]:
+        """A list too long for the attribute lies in the array."""
+        stored = self._read(group[array]) if array and attribute not in group.attrs else group.attrs.get(attribute, [])
+        return as_text(decoded(np.asarray(stored, dtype=object)).ravel())
 
     def _column(self, table: Any, name: str, rows: slice | None = None) -> Any:
         node = table[name]
