@@ -41,7 +41,12 @@ def _codec(head: bytes) -> str | None:
 
 class _Inflating(io.RawIOBase):
     def __init__(self, packed: IO[bytes], codec: str) -> None:
-        self._packed, self._stream = packed, import_module(f"compression.{codec}").open(packed)
+        self._packed = packed
+        self._stream: Any = packed  # for `close`, should the codec be missing
+        try:
+            self._stream = import_module(f"compression.{codec}").open(packed)
+        except ImportError:
+            raise ReadError(f"It is compressed with {codec}, which this Python was built without. {_REMEDY}") from None
 
     def readable(self) -> bool:
         return True

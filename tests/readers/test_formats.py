@@ -144,6 +144,13 @@ def test_a_truncated_file_is_refused_by_name(form, small, tmp_path):
         values(read(path))
 
 
+def test_a_python_built_without_a_codec_names_it(small, tmp_path, monkeypatch):
+    path = WRITERS["h5ad.gz"](small, tmp_path)
+    monkeypatch.setitem(sys.modules, "compression.gzip", None)
+    with pytest.raises(ReadError, match=r"gzip, which this Python was built without\. Unpack it"):
+        read(path)
+
+
 @pytest.mark.parametrize("form", ["h5ad", "h5ad csc gzip", "10x h5", "loom", "10x tar.gz", "csv wide"])
 def test_another_machine_reads_the_original_of_a_local_copy(form, small, tmp_path):
     path = WRITERS[form](small, tmp_path)

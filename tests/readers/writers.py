@@ -4,13 +4,14 @@ import io
 import shutil
 import warnings
 from collections.abc import Callable
-from compression import gzip, zstd
+from compression import gzip
 from pathlib import Path
 
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.io
 from anndata import AnnData
 from zarr import open_group
@@ -141,9 +142,11 @@ def archived(write: Callable[[AnnData, Path], Path], kind: str) -> Callable[[Ann
     return pack
 
 
-def compressed(write: Callable[[AnnData, Path], Path], codec) -> Callable[[AnnData, Path], Path]:
+def compressed(write: Callable[[AnnData, Path], Path], codec: str) -> Callable[[AnnData, Path], Path]:
     def pack(adata: AnnData, folder: Path) -> Path:
-        (folder / "packed").write_bytes(codec.compress(write(adata, folder).read_bytes(), 1))
+        reason = f"{codec}: use a Python that was built with it"
+        compress = pytest.importorskip(f"compression.{codec}", reason=reason, exc_type=ImportError).compress
+        (folder / "packed").write_bytes(compress(write(adata, folder).read_bytes(), 1))
         return folder / "packed"
 
     return pack
@@ -160,8 +163,8 @@ WRITERS = {
     "h5ad 0.6": old_h5ad,
     "h5ad newest": newest_anndata("h5ad"),
     "h5ad newest csc": newest_anndata("h5ad", "csc"),
-    "h5ad.gz": compressed(h5ad(), gzip),
-    "h5ad.zst": compressed(h5ad(), zstd),
+    "h5ad.gz": compressed(h5ad(), "gzip"),
+    "h5ad.zst": compressed(h5ad(), "zstd"),
     "zarr newest": newest_anndata("zarr"),
     "zarr 2": zarr("csr", 2),
     "zarr 3": zarr("csr", 3),
@@ -175,7 +178,7 @@ WRITERS = {
     "10x mtx multiome": mtx(columns=6),
     "10x mtx geo": mtx(("GSM1_Tcells_counts.mtx.gz", "GSM1_Tcells_genes.txt.gz", "GSM1_Tcells_barcodes.tsv")),
     "10x tar.gz": archived(mtx(), "gztar"),
-    "10x tar.zst": archived(mtx(), "zstdtar"),
+    "10x tar.zst": compressed(archived(mtx(), "tar"), "zstd"),
     "10x zip": archived(mtx(), "zip"),
     "loom": loom,
     "csv wide": table("wide.csv", genes_in_rows=False),
