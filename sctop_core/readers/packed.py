@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import ModuleType
 from typing import IO, Any
 
 from sctop_core import limits
@@ -40,13 +41,8 @@ def _codec(head: bytes) -> str | None:
 
 
 class _Inflating(io.RawIOBase):
-    def __init__(self, packed: IO[bytes], codec: str) -> None:
-        self._packed = packed
-        self._stream: Any = packed  # for `close`, should the codec be missing
-        try:
-            self._stream = import_module(f"compression.{codec}").open(packed)
-        except ImportError:
-            raise ReadError(f"It is compressed with {codec}, which this Python was built without. {_REMEDY}") from None
+    def __init__(self, packed: IO[bytes], codec: ModuleType) -> None:
+        self._packed, self._stream = packed, codec.open(packed)
 
     def readable(self) -> bool:
         return True
@@ -65,8 +61,14 @@ class _Inflating(io.RawIOBase):
 def open_stream(path: Path) -> IO[bytes]:
     """A file's bytes, through gzip, bzip2, xz or zstd where it is compressed."""
     file = io.BufferedReader(io.FileIO(path), _BUFFER_BYTES)
-    codec = _codec(file.peek(8))
-    return io.BufferedReader(_Inflating(file, codec), _BUFFER_BYTES) if codec else file
+    if not (name := _codec(file.peek(8))):
+        return file
+    try:
+        codec = import_module(f"compression.{name}")
+    except ImportError:
+        file.close()
+        raise ReadError(f"It is compressed with {name}, which this Python was built without. {_REMEDY}") from None
+    return io.BufferedReader(_Inflating(file, codec), _BUFFER_BYTES)
 
 
 def first_bytes(path: Path, count: int) -> bytes:
