@@ -10,7 +10,7 @@ from sctop_core.basis import Basis
 from sctop_core.contents import Fitted, pack
 from sctop_core.controls import controls_of
 from sctop_core.depth import Depth
-from sctop_core.held_out import hold_out
+from sctop_core.held_out import fit_bases, hold_out
 from sctop_core.imported import import_basis
 from sctop_core.parallel import Progress, Runner
 from sctop_core.project import solve
@@ -54,14 +54,14 @@ def build_recipe(
 
 def _fit_cells(recipe: Recipe, inputs: Sequence[Input], runner: Runner) -> Fitted:
     datasets, left_out = read_sources(recipe, inputs), LeftOut()
-    summed = sum_reference(recipe, datasets, left_out, runner.during("Summing cells", 0, 0.45))
+    summed, sums = sum_reference(recipe, datasets, left_out, runner.during("Summing cells", 0, 0.45))
     runner.during("Calibrating", 0.45, 0.6)
-    held = hold_out(summed, recipe)
-    f_values = anova_f(summed.gathered.sums.over_folds()) if recipe.selects_genes else None
-    summed.gathered.sums.keep_only_cell_counts()
+    f_values, bases = anova_f(sums.total) if recipe.selects_genes else None, fit_bases(summed, sums, recipe)
+    del sums
+    held = hold_out(summed, *bases)
     metrics, outcomes = cross_validate(summed, held.projections, recipe.tau, runner.during("Validating", 0.6, 1))
 
-    has_counts = summed.gathered.detected > 0
+    has_counts = summed.detected > 0
     all_counts = all(data.origin["kind"] == "counts" for data in datasets)
     origins = [
         given.described(data.origin | {"cells": data.shape[0], "genes": data.shape[1], "label": source.label})
@@ -77,7 +77,7 @@ def _fit_cells(recipe: Recipe, inputs: Sequence[Input], runner: Runner) -> Fitte
         left_out=asdict(left_out),
         metrics=replace(metrics, shallow_top1=held.shallow["top1"], shallow_f1_macro=held.shallow["f1_macro"]),
         controls=controls_of(outcomes.own_score, outcomes.truth, summed.types),
-        depth=Depth.of(summed.gathered.detected[has_counts], summed.gathered.total[has_counts] if all_counts else None),
+        depth=Depth.of(summed.detected[has_counts], summed.counts[has_counts] if all_counts else None),
         f_values=f_values,
         calibration=held.calibration,
         detection=summed.sample.detection(),

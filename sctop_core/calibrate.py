@@ -15,6 +15,7 @@ _MISCALLED_WEIGHT = 0.05  # many of them are mislabelled or doublets
 _PRIOR_CELLS = (1, 20)  # the pull of all types together on one type's mean, and on its variance
 _LEAST_SPREAD = 0.1  # of the strength, since cells of one cell line or batch are more alike than a query's will be
 _MISLABELLED = 1e-6  # bounds what one wrong label can cost
+_SCORES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,19 @@ def _moments(values: Array, weights: Array, types: Array, n_types: int) -> tuple
 
 def _sharpness(evidence: Evidence, shallowness: Array) -> Array:
     """The pair under which a softmax best foretells which calls are right. A weak prior keeps it finite."""
-    cells, best = np.arange(len(evidence.truth)), evidence.scores.argmax(axis=1)
-    gaps = (evidence.scores - evidence.scores[cells, best, None]).astype(np.float64)
+    scores, best = evidence.scores, evidence.scores.argmax(axis=1)
     is_wrong, weights = best != evidence.truth, evidence.weights / evidence.weights.mean()
     mix = np.column_stack([1 - shallowness, shallowness])
 
     def loss(logs: Array) -> tuple[float, Array]:
-        logits = gaps * (USUAL_SHARPNESS * np.exp(mix @ logs))[:, None]
-        rivals = np.exp(logits)
-        rivals[cells, best] = 0
-        odds = rivals.sum(axis=1) + _MISLABELLED  # against the call
-        slopes = weights * (1 / (1 + odds) - is_wrong / odds) * np.einsum("ct,ct->c", rivals, logits)
+        sharpness, (odds, pull) = USUAL_SHARPNESS * np.exp(mix @ logs), np.empty((2, len(best)))
+        for rows in np.array_split(np.arange(len(best)), 1 + scores.size // _SCORES_AT_ONCE):
+            logits = (scores[rows] - scores[rows, best[rows], None]) * sharpness[rows, None]
+            rivals = np.exp(logits)
+            rivals[np.arange(len(rows)), best[rows]] = 0
+            odds[rows] = rivals.sum(axis=1) + _MISLABELLED  # against the call
+            pull[rows] = np.einsum("ct,ct->c", rivals, logits)
+        slopes = weights * (1 / (1 + odds) - is_wrong / odds) * pull
         return logs @ logs + weights @ (np.log1p(odds) - is_wrong * np.log(odds)), 2 * logs + slopes @ mix
 
     logs = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-8, 5)] * 2).x

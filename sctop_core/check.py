@@ -11,12 +11,14 @@ from sctop_core.advice import FEW_CELLS
 from sctop_core.basis import Basis
 from sctop_core.errors import InputError
 from sctop_core.genes import GeneList, match_genes
-from sctop_core.held_out import hold_out
+from sctop_core.held_out import fit_bases, hold_out
 from sctop_core.metrics import Metrics
 from sctop_core.parallel import Progress, Runner
+from sctop_core.project import Projection
 from sctop_core.provenance import Input
 from sctop_core.query import project_shared
 from sctop_core.reference import LeftOut
+from sctop_core.shelf import Shelf
 from sctop_core.suggest import listed
 from sctop_core.summed import read_sources, sum_reference
 from sctop_core.validation import cross_validate
@@ -45,16 +47,16 @@ def check_genes(
     shared = match_genes(genes, basis.gene_list, orthologs=orthologs).reference
     runner = Runner(executor, progress).during("Reading", 0, 1)
     datasets = read_sources(basis.recipe, inputs)
-    summed = sum_reference(basis.recipe, datasets, LeftOut(), runner.during("Summing cells", 0, 0.6))
+    summed, sums = sum_reference(basis.recipe, datasets, LeftOut(), runner.during("Summing cells", 0, 0.6))
     if summed.types != basis.types or not summed.genes.names.equals(basis.gene_list.names):
         raise InputError(f"These are not the datasets that {basis.reference} was built from. See its provenance.")
 
-    held = hold_out(summed, basis.recipe)
+    held = hold_out(summed, *fit_bases(summed, sums, basis.recipe))
+    del sums
     positions, constant = np.arange(len(shared)), alignment.report["constant"]
-    projections = {
-        fold: project_shared(whole.axes, len(summed.genes), shared, positions, len(shared), constant)
-        for fold, whole in held.projections.items()
-    }
+    projections: Shelf[Projection] = summed.room.shelf()
+    for fold, whole in held.projections.items():
+        projections.put(fold, project_shared(whole.axes, len(summed.genes), shared, positions, len(shared), constant))
     sources = [
         (replace(cells, genes=shared if cells.genes is None else cells.genes[shared]), codes)
         for cells, codes in summed.sources

@@ -9,8 +9,8 @@ import pandas as pd
 from sctop_core.errors import InputError
 from sctop_core.explanation import REMAINDER, Explanation, find_row
 from sctop_core.genes import GeneList
-from sctop_core.groups import pooled_z
 from sctop_core.parallel import Runner
+from sctop_core.pseudobulk import pool_groups
 from sctop_core.query import Query
 from sctop_core.rows import Array
 from sctop_core.suggest import require_known
@@ -91,7 +91,7 @@ def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
             here[members[found.sum(axis=1) == 0]] = -1  # as when groups are scored
     if not detections.any():
         return f"{column} {value}", detections, detections
-    z = query.projection.scaled(pooled_z(query, codes, 1, Runner()))[0]
+    z = query.projection.scaled(pool_groups(query, codes, 1, Runner()).dense())[0]
     return f"{column} {value}", z, detections / (codes == 0).sum()
 
 

@@ -1,20 +1,22 @@
 """Pseudo-bulk scores: a cluster or sample is pooled the way the method pools a type."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from sctop_core.calls import OK
+from sctop_core.calls import OK, Calls
 from sctop_core.errors import InputError
 from sctop_core.limits import check_limit
 from sctop_core.parallel import Runner
-from sctop_core.pool import Plan, gather
+from sctop_core.pseudobulk import pool_groups
 from sctop_core.query import Query
 from sctop_core.rows import Array
 from sctop_core.scoring import Scored, score_cells
 
 MAX_GROUPS = 5_000
+_VALUES_AT_ONCE = 10_000_000  # groups with more among them are pooled in several passes
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
 
     codes = groups.codes.astype(np.int64)
     labels, moments, thinned = np.zeros((n_groups, len(types) + 1)), np.zeros((2, n_groups, len(types))), []
-    start, shallow = 0, np.zeros(n_groups)
+    start, (shallow, detected) = 0, np.zeros((2, n_groups))
     for part in score_cells(query, tau, runner.during("Scoring cells", 0, 0.5)):
         here = codes[start : start + len(part.scores)]
         start += len(here)
@@ -43,13 +45,12 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         np.add.at(moments[1], members, scores**2)
         thinned.append(here[(here >= 0) & part.thinned])
         shallow += np.bincount(members, part.shallow[here >= 0], n_groups)
+        detected += np.bincount(members, part.detected[here >= 0], n_groups)
     if (codes < 0).all():
         raise InputError(f"No cell has both a value in {by!r} and counts on the basis's genes. Choose another column.")
 
     sizes = labels.sum(axis=1)
-    z = np.zeros((n_groups, query.cells.n_genes))
-    z[sizes > 0] = pooled_z(query, codes, n_groups, runner.during("Pooling", 0.5, 1))
-    scores, calls = query.projection.call_dense(z, tau)
+    scores, calls = _call_groups(query, codes, np.minimum(detected, query.cells.n_genes), tau, runner)
     divisor = np.where(sizes > 0, sizes, np.nan)
     mean, mean_square = moments[:, np.arange(n_groups), calls.best] / divisor
     members_show = {
@@ -58,13 +59,18 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         **{f"share:{name}": labels[:, index] / divisor for index, name in enumerate(types)},
     }
     has_thinned = np.isin(np.arange(n_groups), np.concatenate(thinned))
-    pooled = Scored(scores, calls, has_thinned, shallow > sizes / 2)
+    pooled = Scored(scores, calls, detected, has_thinned, shallow > sizes / 2)
     return Groups(pd.Index(groups.categories, name=by), pooled, members_show)
 
 
-def pooled_z(query: Query, codes: Array, n_groups: int, runner: Runner) -> Array:
-    """For each group that has cells with counts, its z on all the genes that a cell is ranked over."""
-    method = query.projection.axes.method
-    plan = Plan(n_groups, query.cells.n_genes, profiles=method.pools_profiles)
-    sums = gather([(query.cells, codes)], plan, runner).sums.over_folds()
-    return sums.pooled(method, np.flatnonzero(sums.cells))
+def _call_groups(query: Query, codes: Array, most_values: Array, tau: float, runner: Runner) -> tuple[Array, Calls]:
+    """`most_values` bounds the number of genes that each group has."""
+    present = np.flatnonzero(most_values)
+    passes = np.cumsum(most_values[present]) // _VALUES_AT_ONCE
+    edges = [0, *present[1:][np.diff(passes) > 0], len(most_values)]
+    parts = []
+    for done, (first, stop) in enumerate(pairwise(edges)):
+        step = runner.during("Pooling", 0.5 + done / (len(edges) - 1) / 2, 0.5 + (done + 1) / (len(edges) - 1) / 2)
+        pooled = pool_groups(query, np.where((codes >= first) & (codes < stop), codes - first, -1), stop - first, step)
+        parts.append(query.projection.call(pooled, np.arange(stop - first), tau))
+    return np.concatenate([scores for scores, _ in parts]), Calls.concat([calls for _, calls in parts])

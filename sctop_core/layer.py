@@ -22,7 +22,9 @@ def fit_layer(coefficients: Array, truth: Array, weights: Array, *, rough: bool)
     if len(seen) > 1:
         inputs = np.append(seen, len(layer) - 1)
         steps, precision = (_ROUGH_STEPS, np.float32) if rough else (_MOST_STEPS, np.float64)
-        layer[np.ix_(inputs, seen)] += _change(coefficients[:, inputs].astype(precision), truth, weights, steps)
+        layer[np.ix_(inputs, seen)] += _change(
+            coefficients[:, inputs].astype(precision, copy=False), truth, weights, steps
+        )
     return layer.astype(np.float32)
 
 
@@ -32,7 +34,9 @@ def _change(inputs: Array, truth: Array, weights: Array, steps: int) -> Array:
     identity = np.eye(inputs.shape[1], inputs.shape[1] - 1)
     # Parameters are scaled by the loss's curvature at the start, which halves the number of steps.
     start = softmax(USUAL_SHARPNESS * inputs[:, :-1], axis=1)
-    curvature = (inputs**2).T @ (weights * start * (1 - start))
+    start = weights * start * (1 - start)
+    curvature = (inputs**2).T @ start
+    del start
     scales = np.append(np.trace(curvature) + _SHARPNESS_RIDGE, curvature + _RIDGE) ** -0.5
 
     def unpack(parameters: Array) -> tuple[float, Array]:

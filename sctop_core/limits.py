@@ -6,6 +6,7 @@ MAX_GENES = 250_000
 MAX_FEATURES = 5_000_000  # before peaks and other non-RNA features are dropped
 MAX_CELLS = 200_000_000
 MAX_TYPES = 2_000
+MAX_BASIS_VALUES = 130_000_000  # types x genes
 MAX_UNPACKED_BYTES = 128 * 2**30
 MAX_ARCHIVE_MEMBERS = 500_000
 MAX_SWELLING = 400  # unpacked over packed size; count tables reach about 100, and gzip at most 1,030

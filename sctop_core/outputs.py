@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from sctop_core.errors import InputError
 from sctop_core.records import as_records
+from sctop_core.temporary import TemporaryFolder
 
 if TYPE_CHECKING:
     from sctop_core.result import Result
@@ -125,17 +125,16 @@ def check_output(
 def written_atomically(path: Path) -> Iterator[Path]:
     """A path to write to, which replaces `path` if all goes well. A file that it replaces keeps its permissions."""
     path = path.resolve()
-    partial = path.with_name(f".sctop-{uuid.uuid4().hex}{path.suffix}")
     try:
-        partial.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666)
-        yield partial
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with TemporaryFolder(path.parent) as folder:
+            partial = folder / path.name
+            partial.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666)
+            yield partial
+            with partial.open("r+b") as file:  # Windows flushes only a file that is open for writing
+                os.fsync(file.fileno())
+            partial.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One pass that sums cells by group. Types, folds, clusters and ANOVA all come from these sums."""
+"""One pass that sums cells by group. Types, folds and ANOVA all come from these sums."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,18 +21,19 @@ _MOST_ROUNDS, _MOST_REMOTE_ROUNDS = 25, 2
 
 @dataclass(frozen=True)
 class Plan:
-    """What to sum. A cell's code is `fold * groups + group`."""
+    """What to sum. A cell's code is `fold * groups + group`, and `folds` of the folds are summed from `first_fold`."""
 
     groups: int
     genes: int
     folds: int = 1
     profiles: bool = False  # library-normalised values as well as z
     squares: bool = False
+    first_fold: int = 0
 
 
 @dataclass
 class Sums:
-    """Leading axes are folds x groups, or just groups after `over_folds`. What the plan left out has no genes."""
+    """Leading axes are folds x groups, or just groups for one fold or all. What the plan left out has no genes."""
 
     cells: Array
     z: Array
@@ -49,16 +50,11 @@ class Sums:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             mine += theirs
 
-    def keep_only_cell_counts(self) -> None:
-        """Gives back the largest part of a build's memory before its second pass."""
-        self.z = self.profiles = np.zeros((*self.cells.shape, 0))
+    def of_fold(self, fold: int) -> Sums:
+        return Sums(*(part[fold] for part in vars(self).values()))
 
-    def over_folds(self) -> Sums:
-        return Sums(*(part.sum(axis=0) for part in vars(self).values()))
-
-    def without(self, by_fold: Sums, fold: int) -> Sums:
-        pairs = zip(vars(self).values(), vars(by_fold).values(), strict=True)
-        return Sums(*(total - part[fold] for total, part in pairs))
+    def without(self, other: Sums) -> Sums:
+        return Sums(*map(np.subtract, vars(self).values(), vars(other).values(), strict=True))
 
     def explained_squares(self) -> Array:
         """The part of each gene's sum of squares that the groups' means account for."""
@@ -118,7 +114,8 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
             sampled.append(batch.cells.data.linear(ranked.rows.take(wanted[first:last] - start)))
         detected.append(ranked.detected[given >= 0])
         total.append(ranked.total[given >= 0])
-        codes = np.where(ranked.detected > 0, given, -1)
+        codes = given - plan.first_fold * plan.groups
+        codes = np.where((ranked.detected > 0) & (codes >= 0) & (codes < n_codes), codes, -1)
         used = codes >= 0
         sums.cells += np.bincount(codes[used], minlength=n_codes).reshape(sums.cells.shape)
         floors += np.bincount(codes[used], ranked.floor[used], n_codes)
@@ -128,7 +125,7 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
             square_floors += np.bincount(folds[used], ranked.floor[used] ** 2, plan.folds)
             accumulate(sums.squares, ranked, ranked.lift_of_square(), folds)
         if plan.profiles:
-            shares = _library_normalised(batch.cells.data.linear(ranked.rows))
+            shares = library_normalised(batch.cells.data.linear(ranked.rows))
             accumulate(sums.profiles.reshape(n_codes, -1), ranked, shares, codes)
     sums.z += floors.reshape(plan.folds, plan.groups, 1)
     sums.squares += square_floors[:, None]
@@ -136,7 +133,7 @@ def _gather_batch(plan: Plan, batch: Batch) -> Gathered:
     return Gathered(sums, np.concatenate(detected), np.concatenate(total), [Rows.concat(sampled)] if sampled else [])
 
 
-def _library_normalised(rows: Rows) -> Array:
+def library_normalised(rows: Rows) -> Array:
     """Shares of the cell's total, in whole units of 2**-44.
 
     Whole numbers add exactly (short of sums so large that they never tie), so the ties of a pooled profile

@@ -81,16 +81,6 @@ class Projection:
             calls = self.judge(calls, scores, mass, strength)
         return scores, calls
 
-    def call_dense(self, z: Array, tau: float) -> tuple[Array, Calls]:
-        """For a few samples x genes, such as pooled groups. One whose z is the same for all genes is empty."""
-        lifts = (z - z.min(axis=1, keepdims=True))[:, self.positions]
-        scores = np.where(lifts.any(axis=1, keepdims=True), self.scaled(z) @ self.eta.T, np.nan).astype(np.float32)
-        calls = Calls.of(scores, tau)
-        if self.judge:
-            signatures = self.judge.signatures.table[np.ix_(calls.best, self.positions)]
-            calls = self.judge(calls, scores, lifts.sum(axis=1), np.einsum("sg,sg->s", lifts, signatures))
-        return scores, calls
-
     def apply(self, ranked: Ranked, cells: Array) -> tuple[Array, Array]:
         """Scores, as cells x types in float32, and masses. A cell without mass scores NaN."""
         floor = ranked.floor[cells]

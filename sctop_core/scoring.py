@@ -22,6 +22,7 @@ class Scored:
 
     scores: Array
     calls: Calls
+    detected: Array  # genes
     thinned: Array
     shallow: Array  # far shallower than the reference
 
@@ -29,10 +30,9 @@ class Scored:
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        scores, thinned, shallow = map(
-            np.concatenate, zip(*((p.scores, p.thinned, p.shallow) for p in parts), strict=True)
-        )
-        return cls(scores, Calls.concat([part.calls for part in parts]), thinned, shallow)
+        arrays = zip(*((part.scores, part.detected, part.thinned, part.shallow) for part in parts), strict=True)
+        scores, detected, thinned, shallow = map(np.concatenate, arrays)
+        return cls(scores, Calls.concat([part.calls for part in parts]), detected, thinned, shallow)
 
 
 def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
@@ -46,5 +46,6 @@ def _score_batch(projection: Projection, tau: float, shallow_below: float, batch
     parts = []
     for ranked, _ in batch:
         scores, calls = projection.call(ranked, np.arange(len(ranked.rows)), tau)
-        parts.append(Scored(scores, calls, ranked.thinned, (ranked.detected < shallow_below) & (calls.best >= 0)))
+        shallow = (ranked.detected < shallow_below) & (calls.best >= 0)
+        parts.append(Scored(scores, calls, ranked.detected, ranked.thinned, shallow))
     return Scored.concat(parts)

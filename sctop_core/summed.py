@@ -10,15 +10,17 @@ from sctop_core.axes import require_enough_genes
 from sctop_core.cells import Cells
 from sctop_core.folds import Split, split_cells
 from sctop_core.genes import GeneList
+from sctop_core.limits import MAX_BASIS_VALUES, check_limit
 from sctop_core.methods import METHODS
 from sctop_core.parallel import Runner
-from sctop_core.pool import Gathered, Plan, gather
+from sctop_core.pool import Plan, Sums, gather
 from sctop_core.provenance import Input
 from sctop_core.readers import Dataset, read
 from sctop_core.recipe import Recipe
 from sctop_core.reference import LeftOut, labelled_cells, shared_genes, without_small_types
-from sctop_core.rows import Array
+from sctop_core.rows import Array, Rows
 from sctop_core.sample import Sample, choose_sample
+from sctop_core.shelf import Room, Shelf
 
 Sources = list[tuple[Cells, Array]]
 
@@ -31,8 +33,19 @@ class Summed:
     cells: pd.DataFrame
     split: Split
     sources: Sources
-    gathered: Gathered
+    detected: Array  # this and `counts`: for each of `cells`
+    counts: Array
+    cells_by_fold: Array  # folds x types, without the empty cells
     sample: Sample
+    room: Room
+
+
+@dataclass(frozen=True)
+class FoldSums:
+    """The largest part of a build's memory, which it lets go of once the bases are fitted."""
+
+    total: Sums
+    by_fold: Shelf[Sums]
 
 
 def read_sources(recipe: Recipe, inputs: Sequence[Input]) -> list[Dataset]:
@@ -42,7 +55,9 @@ def read_sources(recipe: Recipe, inputs: Sequence[Input]) -> list[Dataset]:
     ]
 
 
-def sum_reference(recipe: Recipe, datasets: Sequence[Dataset], left_out: LeftOut, runner: Runner) -> Summed:
+def sum_reference(
+    recipe: Recipe, datasets: Sequence[Dataset], left_out: LeftOut, runner: Runner
+) -> tuple[Summed, FoldSums]:
     cells = labelled_cells(recipe, datasets, left_out)
     labels = dict(sorted(cells[["label", "type"]].drop_duplicates().itertuples(index=False)))
     genes, views = shared_genes(recipe, datasets, left_out)
@@ -50,18 +65,38 @@ def sum_reference(recipe: Recipe, datasets: Sequence[Dataset], left_out: LeftOut
         cells = without_small_types(cells, recipe, left_out)
         names, types = list(cells["type"].cat.categories), cells["type"].cat.codes.to_numpy(np.int64)
         require_enough_genes(len(genes), len(names))
+        check_limit(len(genes) * len(names), MAX_BASIS_VALUES, "types times genes", "Use a --panel, or fewer types.")
         ids = cells["id"].to_numpy()
         split = split_cells(ids, types, cells["group"].to_numpy() if "group" in cells else None, recipe)
         is_sampled, seeds = choose_sample(ids, types, recipe.seed)
-        sources, sampled = _sources(views, cells, split.fold * len(names) + types, is_sampled)
-        gathered = gather(sampled, _plan(recipe, len(names), len(genes), split.folds), runner)
-        left_out.empty += int((gathered.detected == 0).sum())
-        sizes = gathered.sums.cells.sum(axis=0)
-        if sizes.min() >= recipe.min_cells:
-            sample = Sample.of(gathered.sampled, seeds, types[is_sampled], split.fold[is_sampled], sizes)
-            return Summed(genes, names, labels, cells, split, sources, replace(gathered, sampled=[]), sample)
+        codes, room = split.fold * len(names) + types, Room(split.folds, len(names) * len(genes))
+        sources, sampled = _sources(views, cells, codes, is_sampled)
+        sums, detected, counts, blocks = _sum_folds(sampled, _plan(recipe, len(names), len(genes)), room, runner)
+        left_out.empty += int((detected == 0).sum())
+        if sums.total.cells.min() >= recipe.min_cells:
+            sample = Sample.of(blocks, seeds, types[is_sampled], split.fold[is_sampled], sums.total.cells)
+            by_fold = np.bincount(codes[detected > 0], minlength=split.folds * len(names)).reshape(split.folds, -1)
+            return Summed(genes, names, labels, cells, split, sources, detected, counts, by_fold, sample, room), sums
         # Empty cells show only now, and a type that they leave too small cannot be taken out of the sums of squares.
-        cells = cells[gathered.detected > 0]
+        cells = cells[detected > 0]
+
+
+def _sum_folds(sources: Sources, plan: Plan, room: Room, runner: Runner) -> tuple[FoldSums, Array, Array, list[Rows]]:
+    """One pass, unless the folds' sums do not fit in memory together. Each pass finds the same of the cells."""
+    sums = FoldSums(Sums.zeros(plan).of_fold(0), room.shelf())
+
+    def sum_some(first: int) -> tuple[Array, Array, list[Rows]]:
+        stop = min(first + room.at_once, room.folds)
+        step = runner.during(runner.stage, first / room.folds, stop / room.folds)
+        gathered = gather(sources, replace(plan, folds=stop - first, first_fold=first), step)
+        for fold in range(first, stop):
+            sums.total.add(part := gathered.sums.of_fold(fold - first))
+            sums.by_fold.put(fold, part)
+        return gathered.detected, gathered.total, gathered.sampled
+
+    for first in range(0, room.folds, room.at_once):
+        of_cells = sum_some(first)
+    return sums, *of_cells
 
 
 def _sources(views: list[Cells], cells: pd.DataFrame, codes: Array, is_sampled: Array) -> tuple[Sources, Sources]:
@@ -75,6 +110,6 @@ def _sources(views: list[Cells], cells: pd.DataFrame, codes: Array, is_sampled: 
     return sources, sampled
 
 
-def _plan(recipe: Recipe, n_types: int, n_genes: int, folds: int) -> Plan:
+def _plan(recipe: Recipe, n_types: int, n_genes: int) -> Plan:
     method = METHODS[recipe.method]
-    return Plan(n_types, n_genes, folds, method.pools_profiles, squares=recipe.selects_genes or method.calibrated)
+    return Plan(n_types, n_genes, profiles=method.pools_profiles, squares=recipe.selects_genes or method.calibrated)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
@@ -19,19 +20,26 @@ from sctop_core.summed import Summed
 
 
 def cross_validate(
-    summed: Summed, projections: dict[int, Projection], tau: float, runner: Runner
+    summed: Summed, projections: Mapping[int, Projection], tau: float, runner: Runner
 ) -> tuple[Metrics, Outcomes]:
-    """Scores each fold's cells with its projection, so one pass validates any number of folds."""
-    types, cells_by_fold = summed.types, summed.gathered.sums.cells
-    testable = np.zeros(cells_by_fold.shape, bool)
-    for fold, projection in projections.items():
-        testable[fold] = np.isin(types, projection.axes.types)
-    absent = np.where(testable, 0, cells_by_fold)[: summed.split.tested].sum(axis=0)
-    is_tested = np.append(testable, False)  # the last stands for the code -1
-    tested = [(cells, np.where(is_tested[codes], codes, -1)) for cells, codes in summed.sources]
-    outcomes = _test(tested, projections, types, tau, runner)
-    absent_cells = {name: int(cells) for name, cells in zip(types, absent, strict=True) if cells}
-    return Metrics.of(outcomes, types, summed.split.description, absent_cells), outcomes
+    """Scores each fold's cells with its projection, so one pass validates as many folds as fit in memory."""
+    types, passes = summed.types, list(batched(projections, summed.room.at_once, strict=False))
+    untested = summed.cells_by_fold[: summed.split.tested].copy()
+
+    def test_some(done: int) -> Outcomes:
+        held, testable = {fold: projections[fold] for fold in passes[done]}, np.zeros(summed.cells_by_fold.shape, bool)
+        for fold, projection in held.items():
+            testable[fold] = np.isin(types, projection.axes.types)
+            untested[fold, testable[fold]] = 0
+        is_tested = np.append(testable, False)  # the last stands for the code -1
+        tested = [(cells, np.where(is_tested[codes], codes, -1)) for cells, codes in summed.sources]
+        return _test(
+            tested, held, types, tau, runner.during(runner.stage, done / len(passes), (done + 1) / len(passes))
+        )
+
+    outcomes = Outcomes.collect(map(test_some, range(len(passes))), most=len(summed.cells))
+    absent = {name: int(cells) for name, cells in zip(types, untested.sum(axis=0), strict=True) if cells}
+    return Metrics.of(outcomes, types, summed.split.description, absent), outcomes
 
 
 def validate_on(query: Query, label: str, label_map: Mapping[str, str | None], tau: float, runner: Runner) -> Metrics:

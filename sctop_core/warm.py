@@ -13,6 +13,8 @@ def warm_up() -> None:
     # With 15 types, the scores take the narrow product and the column for depth makes another one wide.
     labels = pd.DataFrame({"type": list(range(15)) * 10}, counts.index)
     basis = build(counts, "type", annotations=labels, panel=genes)  # a panel needs the kernel that maps genes
-    build(counts.astype(np.float64), "type", annotations=labels, method="sctop2")  # sums profiles, as its groups do
+    of_profiles = build(counts.astype(np.float64), "type", annotations=labels, method="sctop2")
+    for built in (basis, of_profiles):
+        built.score(counts, annotations=labels, by="type")
     for dtype in (np.float32, np.float64):
         basis.score((counts + 1).astype(dtype))  # deep enough to be thinned

@@ -17,8 +17,9 @@ from sctop_core.readers.failures import reading
 from sctop_core.readers.features import is_numbering, read_features
 from sctop_core.readers.files import HDF5_SIGNATURE, checked_head
 from sctop_core.readers.orientation import genes_are_rows
-from sctop_core.readers.packed import Scratch, open_stream, seekable
+from sctop_core.readers.packed import open_stream, seekable
 from sctop_core.rows import Array
+from sctop_core.temporary import TemporaryFolder
 
 _COUNT_COLUMNS = ("cellcount", "cellcounts", "ncells", "cells", "count")
 _LONGEST_UNIT_COLUMN = 1.5  # shorter than 1 where genes were selected after scaling
@@ -68,7 +69,7 @@ def _check_shape(n_genes: int, n_types: int) -> None:
 def _read_hdf5(path: Path) -> _Stored:
     from sctop_core.readers.hdf5 import Hdf5Array, open_hdf5
 
-    scratch = Scratch()
+    scratch = TemporaryFolder()
     file = open_hdf5(seekable(path, lambda: scratch.path))
     if "obs" in file and "X" in file:
         contents = AnnDataStore(file, Hdf5Array).contents("h5ad")

@@ -11,7 +11,8 @@ from sctop_core.readers.contents import Contents
 from sctop_core.readers.count_table import read_count_table
 from sctop_core.readers.elements import AnnDataStore
 from sctop_core.readers.folders import find_data
-from sctop_core.readers.packed import Scratch, first_bytes, is_archive, seekable, unpack
+from sctop_core.readers.packed import first_bytes, is_archive, seekable, unpack
+from sctop_core.temporary import TemporaryFolder
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HEAD_BYTES = 512
@@ -45,11 +46,11 @@ def checked_head(path: Path) -> bytes:
 
 
 def read_file(path: Path, genome: str | None, orientation: str | None) -> Contents:
-    held: list[Scratch] = []
+    held: list[TemporaryFolder] = []
 
     @cache
     def scratch() -> Path:
-        held.append(Scratch())
+        held.append(TemporaryFolder())
         return held[0].path
 
     data = find_data(path, genome) if path.is_dir() else path

@@ -4,7 +4,6 @@ import io
 import shutil
 import tarfile
 import tempfile
-import weakref
 import zipfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -20,14 +19,6 @@ _CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma", b"\x28\xb5\
 _BUFFER_BYTES = 2**18
 _PACKED_MEMBER_WEIGHT = 20  # a compressed member will swell again, and the two ratios multiply
 _REMEDY = "Unpack it yourself, and save the data as h5ad."
-
-
-class Scratch:
-    """A temporary folder that lasts as long as anything refers to this object."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="sctop-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 def _check_swelling(unpacked: int, packed: int) -> None:

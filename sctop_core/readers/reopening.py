@@ -12,7 +12,7 @@ from typing import IO, Self
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
 from sctop_core.readers.files import HDF5_SIGNATURE, read_hdf5
-from sctop_core.readers.packed import Scratch
+from sctop_core.temporary import TemporaryFolder
 
 Opener = Callable[[], IO[bytes]]
 
@@ -70,7 +70,7 @@ def _read_once(file: OpenedFile) -> Dataset:
         stream = file.original()
         if stream.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE:
             return to_dataset(read_hdf5(stream, file.genome), file.name, file.layer, file.genome)
-        scratch = Scratch()
+        scratch = TemporaryFolder()
         with stream, (path := scratch.path / "copy").open("wb") as copy:
             stream.seek(0)
             shutil.copyfileobj(stream, copy, 2**22)
