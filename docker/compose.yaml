@@ -2,47 +2,48 @@
 name: sctop
 
 x-s3-keys: &s3-keys
-  AWS_ACCESS_KEY_ID: sctop
+  AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:-sctop}
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?set it in docker/.env}
 
 x-s3-client: &s3-client
   <<: *s3-keys
-  AWS_ENDPOINT_URL: http://s3:8333
-  AWS_DEFAULT_REGION: us-east-1
+  AWS_ENDPOINT_URL: ${S3_ENDPOINT_URL:-http://s3:8333}
+  AWS_REGION: ${S3_REGION:-us-east-1}
   AWS_EC2_METADATA_DISABLED: "true"
 
 x-image: &image
-  image: sctop-registry:0.2.0
-  build: {context: .., dockerfile: docker/Dockerfile}
+  image: sctop-registry:0.3.0
+  pull_policy: never  # `setup` builds it, and the others start after that
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  networks: [inside]
+  networks: [inside, outside]  # the bucket may be elsewhere
+  depends_on:
+    setup: {condition: service_completed_successfully}
 
 x-registry: &registry
   <<: *image
   environment:
     <<: *s3-client
     SCTOP_DATABASE_URL: postgresql://sctop:${POSTGRES_PASSWORD:?set it in docker/.env}@postgres:5432/sctop
-    SCTOP_STORAGE_URL: s3://sctop
+    SCTOP_STORAGE_URL: ${S3_STORAGE_URL:-s3://sctop}
     SCTOP_MLFLOW_URI: http://mlflow:5000
     SCTOP_HOME: /var/lib/sctop
     FORWARDED_ALLOW_IPS: "*"  # the proxy says that the scheme was https, and its address in here varies
   env_file: [{path: registry.env, required: false}]  # further SCTOP_ settings
   stop_grace_period: 45s  # more than twice SCTOP_SHUTDOWN_SECONDS
-  depends_on:
-    setup: {condition: service_completed_successfully}
 
 x-health: &health
   interval: 10s
   timeout: 10s
   start_period: 120s
-  start_interval: 2s
 
 services:
   setup:
     <<: *registry
+    build: {context: .., dockerfile: docker/Dockerfile}
+    pull_policy: build
     command: [sctop, admin, setup]
     restart: "no"
     depends_on:
@@ -53,7 +54,6 @@ services:
     <<: *registry
     command: [sctop, serve, --host, 0.0.0.0, --port, "8000"]
     ports: ["${SCTOP_PUBLISH:-127.0.0.1:8000}:8000"]
-    networks: [inside, outside]
     volumes: ["api:/var/lib/sctop"]  # keeps the first admin's token
     healthcheck:
       <<: *health
@@ -138,6 +138,7 @@ services:
     <<: *image
     profiles: [dask]
     command: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    networks: [inside]
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8786))"]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import platform
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
@@ -18,6 +17,7 @@ from sctop_core.errors import BundleError
 from sctop_core.genes import GeneList
 from sctop_core.methods import METHODS
 from sctop_core.metrics import Metrics
+from sctop_core.mlmodel import model_files
 from sctop_core.rows import Array
 from sctop_core.weighting import Weighting
 
@@ -58,19 +58,17 @@ def pack(fitted: Fitted, recipe: dict[str, Any], provenance: dict[str, Any]) -> 
         "calibration": fitted.calibration.to_json() if fitted.calibration else None,
         "report": report,
     }
-    loader = {"loader_module": "sctop_core.pyfunc", "python_version": platform.python_version()}
     documents = {
         "basis.json": basis,
         "genes.json": fitted.genes.to_json(),
         "metrics.json": fitted.metrics.to_json() if fitted.metrics else None,
-        "MLmodel": {"flavors": {"python_function": loader}},  # JSON is YAML too
     }
     arrays = {"xi": fitted.axes.xi, "eta": fitted.eta, "A": overlap, "used": fitted.axes.used, "F": fitted.f_values}
     if weighting := fitted.axes.weighting:
         arrays |= {"weighting": np.array(astuple(weighting)), "layer": fitted.axes.layer, "detection": fitted.detection}
     contents = {name: json.dumps(document, allow_nan=False).encode() for name, document in documents.items()}
     contents |= {f"{name}.npy": _npy(array) for name, array in arrays.items() if array is not None}
-    return Bundle.of(contents, recipe, provenance)
+    return Bundle.of(contents | model_files(fitted.axes.types, recipe["tau"]), recipe, provenance)
 
 
 def read_json(bundle: Bundle, name: str) -> Any:

@@ -61,6 +61,12 @@ class GateError(ConflictError):
     code = "gate-failed"
 
 
+class ReadOnlyError(ConflictError):
+    """A change to a registry that can only be read."""
+
+    code = "read-only"
+
+
 class AuthenticationError(SctopError):
     """A token that is missing, unknown, expired or revoked."""
 
@@ -83,6 +89,12 @@ class UnavailableError(SctopError):
     """A server, database or store that cannot be reached or is full."""
 
     code = "unavailable"
+
+
+class StoreError(SctopError):
+    """A store that answers, but refuses the registry. Trying again will not help until an admin has acted."""
+
+    code = "store-refused"
 
 
 class JobError(SctopError):

@@ -1,11 +1,14 @@
 """The loader that a bundle's MLmodel names, so that `mlflow.pyfunc.load_model` works on the bundle itself."""
 
+import logging
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sctop_core.basis import Basis, load
+from sctop_core.bundle import NOTICE
 
 
 @dataclass(frozen=True)
@@ -19,4 +22,6 @@ class _Model:
 
 
 def _load_pyfunc(path: str) -> _Model:
+    if (notice := Path(path, NOTICE)).exists():
+        logging.getLogger("sctop_core").warning("%s", notice.read_text(encoding="utf-8"))
     return _Model(load(path))

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, ClassVar
 
 from sqlalchemy import (
@@ -24,17 +25,21 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase, Session
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeDecorator
 
-from sctop_core.errors import InputError, UnavailableError
+from sctop_core.errors import InputError, ReadOnlyError, UnavailableError
 from sctop_service.settings import Settings
 
 DATABASE_FILE = "registry.db"
 # Without keepalives, a query to a host that has vanished would wait for hours.
 _POSTGRESQL_OPTIONS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+# Behind PgBouncer each transaction may get another connection, which does not know this one's prepared statements.
+_NO_PREPARING = {"prepare_threshold": None}
+# PostgreSQL's for a standby or a read-only transaction, and for a user without the privilege; then SQLite's.
+_REFUSED_WRITES = ("25006", "42501", "SQLITE_READONLY")
 
 
 class Timestamp(TypeDecorator[datetime]):
@@ -62,6 +67,14 @@ class Base(DeclarativeBase):
     )
     type_annotation_map: ClassVar = {str: Text, datetime: Timestamp, dict[str, Any]: JSON(none_as_null=True)}
     __mapper_args__: Any = {"eager_defaults": True}
+
+
+class RegistryRecord(Base):
+    """One row. A backup and what is restored from it have the identity of the registry that they came from."""
+
+    __tablename__ = "registry"
+
+    identity: Mapped[str] = mapped_column(primary_key=True)
 
 
 def new_id() -> str:
@@ -96,18 +109,17 @@ def lock(session: Session | Connection, name: str) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
-def open_engine(settings: Settings) -> Engine:
+def open_engine(settings: Settings, file: Path) -> Engine:
+    """On the SQLite `file`, unless the settings name a server."""
     # Parameters would carry users' data and token hashes into logged errors.
     options = {"hide_parameters": True, "pool_size": 10, "max_overflow": 10}
     if settings.database_url is None:
-        engine = create_engine(
-            URL.create("sqlite", database=str(settings.home / DATABASE_FILE)), connect_args={"timeout": 60}, **options
-        )
+        engine = create_engine(URL.create("sqlite", database=str(file)), connect_args={"timeout": 60}, **options)
         event.listen(engine, "connect", _configure_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
         return engine
     url = _postgresql_url(settings.database_url.get_secret_value())
-    return create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL_OPTIONS, **options)
+    return create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL_OPTIONS | _NO_PREPARING, **options)
 
 
 def _postgresql_url(address: str) -> URL:
@@ -134,14 +146,20 @@ def _begin_sqlite(connection: Connection) -> None:
 
 @contextmanager
 def database_errors() -> Iterator[None]:
-    """Translates outages, and values that the database cannot hold."""
+    """Translates outages, refusals, and values that the database cannot hold."""
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise UnavailableError("The database cannot be reached, or is busy or full. Try again shortly.") from error
     except (exc.DataError, OverflowError, UnicodeEncodeError) as error:
         raise InputError("A number is too large, or a text has characters that cannot be stored.") from error
-    except exc.DatabaseError as error:
-        if type(error.orig) is not sqlite3.DatabaseError:
-            raise
-        raise UnavailableError(f"{DATABASE_FILE} is damaged. Restore a backup into a new SCTOP_HOME.") from error
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        fault = getattr(error, "orig", None)
+        if (getattr(fault, "sqlstate", None) or getattr(fault, "sqlite_errorname", "")).startswith(_REFUSED_WRITES):
+            raise ReadOnlyError(
+                "The registry's database is read-only, or its user lacks a privilege, so nothing was changed. "
+                "Point SCTOP_DATABASE_URL at the primary server, as the user who owns the tables."
+            ) from error
+        if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError):
+            raise UnavailableError("The database cannot be reached, or is busy or full. Try again shortly.") from error
+        if type(fault) is sqlite3.DatabaseError:
+            raise UnavailableError(f"{DATABASE_FILE} is damaged. Restore a backup into a new SCTOP_HOME.") from error
+        raise

@@ -1,6 +1,7 @@
 """The registry inside the caller's own process, as an httpx transport: nothing has to be started by hand."""
 
 import atexit
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -28,19 +29,25 @@ class EmbeddedTransport(httpx.BaseTransport):
             self._worker = stack.enter_context(closing(OnDemandWorker(self.context)))
             self._app = stack.enter_context(AppTransport(create_app(self.context, pages=False)))
             self._resources = stack.pop_all()
-        atexit.register(self.close)  # scripts and notebooks seldom close a registry
+        atexit.register(self._close_at_exit)  # scripts and notebooks seldom close a registry
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if self._token:
             request.headers.setdefault("Authorization", f"Bearer {self._token}")
         folder, _, job_id = request.url.path.rpartition("/")
-        if waits_for_job := folder == f"{PREFIX}/jobs":
+        if waits_for_job := folder == f"{PREFIX}/jobs" and "wait" in request.url.params:
             self._worker.adopt(job_id)
+            if self._worker.refusal:
+                raise self._worker.refusal
         response = self._app.handle_request(request)
         if waits_for_job or request.method != "GET":
             self._worker.finish_mirroring()  # the caller's next line may load the version from MLflow
         return response
 
     def close(self) -> None:
-        atexit.unregister(self.close)
+        atexit.unregister(self._close_at_exit)
         self._resources.close()
+
+    def _close_at_exit(self) -> None:
+        self._worker.close(mirror=not isinstance(getattr(sys, "last_exc", None), KeyboardInterrupt))
+        self.close()

@@ -31,7 +31,7 @@ def this_machine() -> str:
 
 
 @contextmanager
-def occupy(home: Path) -> Iterator[None]:
+def occupy(home: Path, *, wait: bool = True) -> Iterator[None]:
     """Waits a while for other machines to finish, and then refuses."""
     (home / "in-use").mkdir(exist_ok=True)
     marker = home / "in-use" / f"{this_machine()}_{uuid.uuid4().hex}_{socket.gethostname()}"
@@ -42,7 +42,7 @@ def occupy(home: Path) -> Iterator[None]:
             if (host := _other_host(marker)) is None:
                 yield
                 return
-        if time.monotonic() > deadline:
+        if not wait or time.monotonic() > deadline:
             raise ConflictError(
                 f"The registry in {home} is open on {host}, and only one machine at a time can use it safely. End the "
                 "program there, or run `sctop serve` on one machine and set SCTOP_URL on the others."

@@ -15,13 +15,13 @@ _MIGRATIONS = Path(sctop_migrations.__file__).parent
 REVISIONS = sorted(path.name.partition("_")[0] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
-def upgrade_schema(engine: Engine, home: Path) -> None:
+def upgrade_schema(engine: Engine) -> None:
     with database_errors():
         with engine.execution_options(reading=True).connect() as connection:
             if stored_revision(connection) == REVISIONS[-1]:
                 return
         if engine.dialect.name == "sqlite":
-            _prepare_sqlite(engine, home)
+            _prepare_sqlite(engine)
         with engine.begin() as connection:
             migrate(connection, REVISIONS[-1])
 
@@ -49,10 +49,11 @@ def stored_revision(connection: Connection) -> str | None:
     return revision
 
 
-def _prepare_sqlite(engine: Engine, home: Path) -> None:
+def _prepare_sqlite(engine: Engine) -> None:
     from filelock import FileLock
 
+    file = Path(str(engine.url.database))
     # SQLite does not wait for its turn to change the journal mode. The mode then stays with the file.
-    with FileLock(home / "registry.lock"), closing(engine.raw_connection()) as connection:
-        Path(str(engine.url.database)).chmod(0o600)
+    with FileLock(file.with_suffix(".lock")), closing(engine.raw_connection()) as connection:
+        file.chmod(0o600)
         connection.cursor().execute("PRAGMA journal_mode = WAL").fetchall()

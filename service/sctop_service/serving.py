@@ -1,7 +1,6 @@
 """Runs the API and the pages on a port until a signal asks them to stop."""
 
 import errno
-import fcntl
 import gc
 import json
 import socket
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import anyio
 import uvicorn
+from filelock import lock_descriptor
 
 import sctop_core
 from sctop_client.config import address_file
@@ -19,13 +19,12 @@ from sctop_service.accounts.first_admin import local_token
 from sctop_service.accounts.sessions import one_time_code
 from sctop_service.api.app import create_app
 from sctop_service.context import Context, open_context
-from sctop_service.lifetime import on_stop_signals, working
+from sctop_service.lifetime import check_at_start, on_stop_signals, working
 from sctop_service.logs import configure_logs
-from sctop_service.operations.expiry import clear_scratch
 from sctop_service.settings import Settings
 
 DEFAULT_PORT = 8000
-_THREADS = 200  # each upload holds one for as long as it lasts
+_THREADS = 200  # several times what one user may hold
 
 
 def serve(
@@ -41,9 +40,9 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(host, port))
         context = stack.enter_context(open_context(settings))
-        clear_scratch(context)
-        token = local_token(context)
-        if settings.database_url is None if worker is None else worker:
+        is_writable = check_at_start(context)
+        token = local_token(context) if is_writable and context.home_is_writable else None
+        if is_writable and (settings.database_url is None if worker is None else worker):
             stack.enter_context(working(context))
         config = uvicorn.Config(
             create_app(context),
@@ -88,10 +87,13 @@ def _advertised(context: Context, listener: socket.socket) -> Iterator[str]:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if not context.home_is_writable:
+        yield address
+        return
     path = address_file(context.settings.home)
+    # The lock ends with the process, so that an address left by a kill is known to be stale.
     with context.scratch() as scratch, (scratch / "address").open("w") as file:
-        # The lock ends with the process, so that an address left by a kill is known to be stale.
-        fcntl.flock(file, fcntl.LOCK_EX)
+        lock_descriptor(file.fileno())
         print(address, file=file, flush=True)
         (scratch / "address").replace(path)
         try:

@@ -35,10 +35,13 @@ class Settings(BaseSettings):
     retention_days: PositiveFloat = 7
 
     max_upload_size: ByteSize = ByteSize(200 * 2**30)
+    user_quota: ByteSize = ByteSize(10**12)
     upload_part_size: ByteSize = Field(ByteSize(32 * 2**20), gt=0)
     max_body_size: ByteSize = ByteSize(128 * 2**20)
     max_request_cells: PositiveInt = 50_000
     max_concurrent_scoring: PositiveInt = 8
+    max_user_requests: PositiveInt = 64
+    body_timeout_seconds: PositiveFloat = 30
     max_queued_jobs: PositiveInt = 100
 
     worker_slots: PositiveInt = 1
@@ -75,6 +78,11 @@ class Settings(BaseSettings):
     def embedded(cls, home: Path) -> Settings:
         """A registry wholly under `home`, whatever stores the environment names."""
         return load_settings(home=home, database_url=None, storage_url=None, mlflow_uri=None, dask_address=None)
+
+    @property
+    def place(self) -> str:
+        """Where the registry is, for a message."""
+        return str(self.home) if self.database_url is None else "the database of SCTOP_DATABASE_URL"
 
     @property
     def retention_seconds(self) -> float:

@@ -44,9 +44,9 @@ def test_help_imports_no_heavy_library():
     assert not imported_by("--help") & {"numpy", "httpx", "pydantic", "rich", "sqlalchemy"}
 
 
-def test_a_cached_pinned_version_scores_without_http_or_the_service(sctop):
-    sctop("pull pancreas@1")
-    imported = imported_by("score", "pancreas@1", "query.h5ad", "-o", "out.csv")
+def test_a_cached_digest_scores_without_http_or_the_service(sctop):
+    digest = sctop("pull pancreas@1 --json")["digest"]
+    imported = imported_by("score", f"pancreas@sha256:{digest}", "query.h5ad", "-o", "out.csv")
     assert not imported & {"httpx", "sctop_service", "anndata", "scipy.stats", "plotly"}
 
 
@@ -215,3 +215,19 @@ def test_a_refusal_names_its_cause_and_exits_with_2(sctop, line, cause):
     outcome = sctop(line, exits=2)
     assert cause in outcome.stderr
     assert not outcome.stdout
+
+
+def test_datasets_and_results_are_listed_shared_saved_and_deleted(sctop, server, monkeypatch):
+    monkeypatch.setenv("SCTOP_TOKEN", server.add_user("keeper", "curator"))
+    sctop("score pancreas@1 query.h5ad -o first.csv --remote")
+    [dataset], [result] = sctop("datasets --json"), sctop("results --json")
+    assert all(text in sctop("datasets").output for text in (dataset["id"], "query.h5ad", "of your 1.0 TB"))
+    assert all(text in sctop("results").output for text in (result["id"], "pancreas@1"))
+    assert sctop(f"datasets {dataset['id']} --share --json")[0]["shared"]
+    sctop("datasets --delete", exits=2)
+    sctop("results unknown --delete", exits=2)
+
+    sctop(f"results {result['id']} -o again.csv --delete")
+    assert Path("again.csv").read_text() == Path("first.csv").read_text()
+    assert "You use 0 bytes" in sctop(f"datasets {dataset['id']} --delete --discard-uploads").output
+    assert sctop("datasets --json") == sctop("results --json") == []

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import httpx
@@ -48,15 +49,24 @@ def flip_a_byte(path):
     path.write_bytes(content)
 
 
-def test_a_cached_pinned_version_makes_no_request(registry, network, core_basis):
+def test_a_cached_number_makes_one_request_and_a_digest_none(registry, network, core_basis):
     digest = registry.pull("pancreas").digest
-    network.requests.clear()
-
-    for reference in "pancreas@1", f"pancreas@sha256:{digest[:12]}":
-        basis = registry.pull(reference)
-        assert basis.reference == "pancreas@1"
+    pins = [("pancreas@1", False, 1), ("pancreas@1", True, 0), (f"pancreas@sha256:{digest[:12]}", False, 0)]
+    for reference, offline, requests in pins:
+        network.requests.clear()
+        basis = registry.pull(reference, offline=offline)
+        assert (basis.reference, len(network.requests)) == ("pancreas@1", requests)
         pd.testing.assert_frame_equal(basis.eta, core_basis.eta)
-    assert not network.requests
+
+
+def test_a_cached_number_is_asked_about_once_whatever_is_wrong_with_the_registry(registry, network):
+    registry.pull("pancreas@1")
+    released = threading.Event()
+    refusals = [lambda request, response, status=status: httpx.Response(status) for status in (401, 404, 503)]
+    for network.fault in [lose, *refusals, lambda request, response: released.wait()]:
+        network.requests.clear()
+        assert (registry.pull("pancreas@1").version, len(network.requests)) == (1, 1)
+    released.set()
 
 
 def test_a_moving_reference_is_answered_from_the_cache_only_offline(registry, network):
@@ -97,7 +107,7 @@ def test_a_download_that_is_damaged_leaves_nothing_in_the_cache(registry, networ
     network.fault = damage
     with pytest.raises(errors.BundleError):
         registry.pull("pancreas@1")
-    assert not [*(home / "cache").glob("bundles/*"), *(home / "cache").glob("partial-*")]
+    assert not [*(home / "cache").glob("bundles/*"), *(home / "cache").glob(".*")]
 
 
 def test_processes_share_one_cache(registry, server):

@@ -29,6 +29,7 @@ PAGES = {
         for part in ("coordinates", "explanation", "contributions", "top-types")
     },
     **dict.fromkeys([("POST", "/score"), ("POST", "/check"), ("POST", "/jobs/{job_id}/cancel")], "reader"),
+    ("POST", "/results/{job_id}/delete"): "reader",
     **dict.fromkeys([("POST", "/tokens"), ("POST", "/tokens/{token_id}/revoke")], "reader"),
     **dict.fromkeys([("GET", "/new"), ("GET", V + "/edit"), ("GET", V + "/release")], "curator"),
     **dict.fromkeys([("POST", "/new"), ("POST", "/bases")], "curator"),
@@ -39,6 +40,7 @@ FORMS = {
     "/bases": {"dataset": "none", "name": "none", "label": "none"},
     V + "/edit": {"reason": "none"},
     V + "/alias": {"alias": "none"},
+    V + "/describe": {"shown": "{}"},
     V + "/withdraw": {"reason": "none"},
 }
 

@@ -91,7 +91,7 @@ def test_the_number_of_queries_does_not_grow_with_the_registry(api, files):
     assert (queries("/"), queries("/bases/copy7/versions/10")) == few
 
 
-def test_the_editor_starts_from_the_advice_and_a_description_can_be_cleared(api, tmp_path):
+def test_the_editor_starts_from_the_advice(api, tmp_path):
     publish(api, "toy", write_atlas(tmp_path / "toy.h5ad", ["beta", "Beta", "alpha"]), label="cell_type")
     link = re.search(r'differ only in letter case.*?href="([^"]+)"', get(api, "/bases/toy/versions/1"), re.DOTALL)[1]
     assert re.findall(r'name="name:(\w+)" value="(\w*)"', get(api, link)) == [
@@ -99,12 +99,6 @@ def test_the_editor_starts_from_the_advice_and_a_description_can_be_cleared(api,
         ("alpha", ""),
         ("beta", "Beta"),
     ]
-
-    client = api.client("curator")
-    client.patch("/bases/toy", json={"description": "Old", "tissue": "gut"})
-    client.post("http://registry/bases/toy/versions/1/describe", data={"description": "", "tissue": "islet"})
-    basis = client.get("/bases/toy").json()
-    assert (basis["description"], basis["tissue"]) == ("", "islet")
 
 
 def test_a_result_without_confidence_and_with_an_empty_cell_can_be_explored(api, tmp_path):

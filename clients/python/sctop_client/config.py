@@ -5,11 +5,13 @@ import socket
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from sctop_core.errors import InputError
 
+IDENTITY_HEADER = "Sctop-Registry"
+GLANCE_SECONDS = 2  # the longest that a cached version waits for its number to be checked
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -20,6 +22,15 @@ def sctop_home() -> Path:
 def address_file(home: Path) -> Path:
     """Where `sctop serve` tells its address. Machines may share a home, but each has a loopback of its own."""
     return home / f"address-{socket.gethostname()}"
+
+
+def embedded_part(name: str) -> Any:
+    """What the service offers to the client where both are installed."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="sctop.transports", name=name):
+        return entry.load()
+    raise InputError("No registry is set. Set SCTOP_URL and SCTOP_TOKEN: only sctop-registry has an embedded one.")
 
 
 def can_score_locally() -> bool:
@@ -63,7 +74,7 @@ class Target:
         return self.url is None or urlsplit(self.url).hostname in _LOOPBACK
 
     @property
-    def identity(self) -> str:
+    def place(self) -> str:
         return self.url or f"the embedded registry in {self.home}"
 
     @property
@@ -88,12 +99,11 @@ def _own_address(url: str, home: Path) -> str | None:
     in the other IP version, to which `localhost` may lead."""
     asked, advertised = urlsplit(url), address_file(home)
     if asked.hostname in _LOOPBACK and advertised.exists():
-        import fcntl  # the service runs on POSIX only, but the client anywhere
+        from filelock import FileLock, lock_descriptor
 
-        with advertised.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:  # `serve` holds this lock for as long as the port is its own
+        # Clients look one at a time, or one would take another's lock for the server's.
+        with FileLock(home / "address.lock"), advertised.open("r+") as file:
+            if not lock_descriptor(file.fileno(), blocking=False):  # `serve` holds it while the port is its own
                 own = urlsplit(file.read().strip())
                 if asked.port == own.port and asked.hostname in (own.hostname, "localhost"):
                     return own.geturl()

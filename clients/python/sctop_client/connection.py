@@ -6,17 +6,18 @@ import random
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib.metadata import entry_points
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import httpx
 
-from sctop_client.config import Target
-from sctop_client.payloads import Json, Progress, given, jsonable
+from sctop_client.config import GLANCE_SECONDS, IDENTITY_HEADER, Target, embedded_part
+from sctop_client.interruption import unwinding_on_termination
+from sctop_client.payloads import Json, Progress, given, jsonable, split
 from sctop_client.references import Reference, item_path
-from sctop_core.errors import InputError, LimitError, SctopError, UnavailableError, error_class
+from sctop_core.errors import LimitError, SctopError, UnavailableError, error_class
+from sctop_core.outputs import Destination
 from sctop_core.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ _TIMEOUT = httpx.Timeout(300, connect=10)
 _SHORT_PATIENCE_SECONDS = 5
 _LONG_WAIT_SECONDS = 30
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_PASSING_STATUSES = (502, 503, 504)
+_PASSING_STATUSES = (408, 502, 503, 504)
 
 
 class Connection:
@@ -43,7 +44,7 @@ class Connection:
         if target.token:
             headers["Authorization"] = f"Bearer {target.token}"
         if transport is None and target.url is None:
-            transport = _embedded_transport(target.home)
+            transport = embedded_part("embedded")(target.home)
         self._client = httpx.Client(
             base_url=f"{target.own_address or target.url or 'http://embedded'}/api/v1",
             headers=headers,
@@ -72,7 +73,17 @@ class Connection:
         return reference if reference.is_pinned else Reference.parse(self.resolve(reference)["reference"])
 
     def resolve(self, reference: Reference) -> Json:
-        return self.get(f"{reference.path}/files")["version"]
+        """The version, and the identity of the `registry` that has it."""
+        return self.exchange("GET", f"{reference.path}/files", self._resolution)
+
+    def glance(self, reference: Reference) -> Json:
+        response = self._client.get(f"{reference.path}/files", timeout=GLANCE_SECONDS)
+        if response.status_code == 404:
+            return {"registry": response.headers[IDENTITY_HEADER]}
+        return self._resolution(response.raise_for_status())
+
+    def _resolution(self, response: httpx.Response) -> Json:
+        return {**self._parse(response)["version"], "registry": response.headers.get(IDENTITY_HEADER)}
 
     def download(self, path: str, destination: Path, **params: Any) -> None:
         def save(response: httpx.Response) -> None:
@@ -81,29 +92,43 @@ class Connection:
 
         self.exchange("GET", path, save, params=params)
 
+    def save_scores(self, job: Json, destination: Destination) -> Json:
+        def download(path: Path) -> Json:
+            self.download(item_path("scores", job["id"]), path, format=destination.format)
+            return split(job["result"], ["object"])[1]
+
+        return destination.fill(download)
+
     def run(self, path: str, body: Json, *, repeatable: bool = True) -> Json:
         """Starts a job, and returns its result."""
         return self.wait(self.send("POST", path, body, repeatable=repeatable))["result"]
 
     def wait(self, job: Json) -> Json:
-        """The job once it has succeeded. An interruption cancels it."""
-        path, long_after, has_warned = item_path("jobs", job["id"]), time.monotonic() + _LONG_WAIT_SECONDS, False
-        try:
-            while job["state"] in ("queued", "running"):
-                is_long, stage = time.monotonic() > long_after, job["stage"] or "starting"
-                if job["state"] == "queued":
-                    stage = job["error"]["detail"] if job["error"] else "waiting for a worker"
-                    if is_long and not has_warned:  # a pipeline has no progress bar to show this
-                        logger.warning("The job %s is still queued: %s", job["id"], stage)
-                        has_warned = True
-                self.progress(stage, job["progress"])
-                job = self.get(path, wait=2 if is_long else 0.25)
-        except KeyboardInterrupt:
-            with suppress(httpx.TransportError):
-                self._client.post(f"{path}/cancel", timeout=5)
-            raise
+        """The job once it has succeeded. Whatever ends the wait cancels it, or it would act with nobody there."""
+        path = item_path("jobs", job["id"])
+        with unwinding_on_termination():
+            try:
+                job = self._follow(path, job)
+            except BaseException:
+                with suppress(httpx.TransportError):
+                    if self._client.post(f"{path}/cancel", timeout=5).status_code == 409:
+                        logger.warning("It was too late to cancel. `sctop jobs %s` shows how the job ended.", job["id"])
+                raise
         if job["state"] != "succeeded":
             raise error_class(job["error"]["code"])(job["error"]["detail"])
+        return job
+
+    def _follow(self, path: str, job: Json) -> Json:
+        long_after, has_warned = time.monotonic() + _LONG_WAIT_SECONDS, False
+        while job["state"] in ("queued", "running"):
+            is_long, stage = time.monotonic() > long_after, job["stage"] or "starting"
+            if job["state"] == "queued":
+                stage = job["error"]["detail"] if job["error"] else "waiting for a worker"
+                if is_long and not has_warned:  # a pipeline has no progress bar to show this
+                    logger.warning("The job %s is still queued: %s", job["id"], stage)
+                    has_warned = True
+            self.progress(stage, job["progress"])
+            job = self.get(path, wait=2 if is_long else 0.25)
         return job
 
     def exchange[Outcome](
@@ -135,7 +160,7 @@ class Connection:
                         pause = max(pause, int(asked))
             except httpx.RequestError as failure:
                 error = UnavailableError(
-                    f"Cannot reach {self.target.identity}: {failure or type(failure).__name__}. "
+                    f"Cannot reach {self.target.place}: {failure or type(failure).__name__}. "
                     "Check the address, and that the server is running."
                 )
                 may_retry = repeatable or isinstance(failure, _NEVER_SENT)
@@ -150,21 +175,15 @@ class Connection:
         try:
             return json.loads(response.read() or b"null")
         except ValueError:
-            raise UnavailableError(f"{self.target.identity} is not a scTOP registry. Check the address.") from None
+            raise UnavailableError(f"{self.target.place} is not a scTOP registry. Check the address.") from None
 
     def _refusal(self, response: httpx.Response) -> SctopError:
         with suppress(ValueError, KeyError, TypeError):
             problem = json.loads(response.read())
             return error_class(problem["code"])(problem["detail"])
-        answer = f"{self.target.identity} answered {response.status_code} {response.reason_phrase}"
+        answer = f"{self.target.place} answered {response.status_code} {response.reason_phrase}"
         if response.status_code == 413:
             return LimitError(f"{answer}. Raise the limit on request bodies in the proxy before the registry.")
         if response.has_redirect_location:
             return UnavailableError(f"{answer}, to {response.headers['Location']}. Use the registry's own address.")
         return UnavailableError(f"{answer}, which is not a registry's answer. Check the address and any proxy.")
-
-
-def _embedded_transport(home: Path) -> httpx.BaseTransport:
-    for entry in entry_points(group="sctop.transports", name="embedded"):
-        return entry.load()(home)
-    raise InputError("No registry is set. Set SCTOP_URL and SCTOP_TOKEN: only sctop-registry has an embedded one.")

@@ -9,12 +9,12 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 from sctop_client.cache import Cache
-from sctop_client.config import Target, require_local
+from sctop_client.config import Target, embedded_part, require_local
 from sctop_client.payloads import METADATA, READ_OPTIONS, Json, Location, Progress, given, split
 from sctop_client.references import Reference, alias_path, basis_path, item_path
 from sctop_client.uploads import describe_genes, upload, upload_table
 from sctop_core.errors import GateError
-from sctop_core.outputs import check_output, written_atomically
+from sctop_core.outputs import Destination, check_output, written_atomically
 
 if TYPE_CHECKING:
     import httpx
@@ -66,7 +66,7 @@ class Registry:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Registry: {self._target.identity}>"
+        return f"<Registry: {self._target.place}>"
 
     @property
     def _api(self) -> "Connection":
@@ -78,7 +78,12 @@ class Registry:
 
     @cached_property
     def _cache(self) -> Cache:
-        return Cache(self._target, lambda: self._api)
+        return Cache(self._target, lambda: self._api, self._glance)
+
+    def _glance(self, reference: Reference) -> Json:
+        if self._target.url or self._connection or self._settings[0]:
+            return self._api.glance(reference)
+        return embedded_part("glance")(self._target.home, reference)
 
     # Using a version
 
@@ -110,7 +115,7 @@ class Registry:
         return self._api.run(path, {**describe_genes(self._api, genes), "orthologs": orthologs})
 
     def pull(self, reference: str, *, offline: bool = False) -> "Basis":
-        """The version, from a verified local cache. A pinned one that is cached needs no registry.
+        """The version, from a verified local cache. A pinned one that is cached works with the registry down.
 
         `offline` lets a moving reference mean what it meant when it was last pulled.
         """
@@ -123,11 +128,9 @@ class Registry:
 
     def fetch(self, reference: str, *, offline: bool = False) -> Json:
         """Like `pull`, but only says which version it is and where its `folder` lies."""
-        from sctop_core.bundle import verify
-
-        version, _ = self._cache.open(Reference.parse(reference), verify, offline=offline)
+        version, folder = self._cache.keep(Reference.parse(reference), offline=offline)
         _warn(version["notice"])
-        return {**version, "folder": str(self._cache.folder(version))}
+        return {**version, "folder": str(folder)}
 
     def export(self, reference: str, output: Location) -> Json:
         """Saves the basis for `sctop` (.h5ad or .csv), its whole bundle (.zip), or its recipe (.json)."""
@@ -224,12 +227,13 @@ class Registry:
 
     # Release
 
-    def edit(self, name: str, **metadata: str | None) -> Json:
-        return self._api.send("PATCH", basis_path(name), given(metadata))
+    def edit(self, name: str, *, expect: Json | None = None, **metadata: str | None) -> Json:
+        """Changes the fields that are named. With `expect`, only if its fields still have those values."""
+        return self._api.send("PATCH", basis_path(name), given({**metadata, "expect": expect}))
 
-    def set_policy(self, name: str, **gates: float | bool | None) -> Json:
-        """Changes the gates that are named. None turns one off."""
-        return self._api.send("PATCH", f"{basis_path(name)}/policy", gates)
+    def set_policy(self, name: str, *, expect: Json | None = None, **gates: float | bool | None) -> Json:
+        """Changes the gates that are named. None turns one off. `expect` is as in `edit`."""
+        return self._api.send("PATCH", f"{basis_path(name)}/policy", gates | given({"expect": expect}))
 
     def gates(self, reference: str) -> Listing:
         return self._api.get(f"{Reference.parse(reference, 'latest').path}/gates")
@@ -237,12 +241,12 @@ class Registry:
     def publish(self, reference: str, *, override: str | None = None) -> Json:
         """A bare name is its newest version. `override` is the reason to publish one that fails a gate."""
         path = f"{self._pin(reference, 'latest').path}/publish"
-        return self._api.send("POST", path, {"override": override})
+        return _noted(self._api.send("POST", path, {"override": override}))
 
     def withdraw(self, reference: str, reason: str) -> Json:
         version = self._api.send("POST", f"{self._pin(reference).path}/withdraw", {"reason": reason})
         self._cache.refresh(version)
-        return version
+        return _noted(version)
 
     def alias(self, name: str, alias: str, version: int | str, *, expect: int | None = None, reason: str = "") -> Json:
         """Moves an alias. With `expect`, only if it is at that version now, or unset for 0."""
@@ -256,6 +260,41 @@ class Registry:
     def remove_alias(self, name: str, alias: str, *, expect: int | None = None, reason: str = "") -> None:
         change = given({"expect": expect, "reason": reason})
         self._api.send("DELETE", alias_path(name, alias), params=change, repeatable=False)
+
+    # What you have stored
+
+    def datasets(self, *, limit: int | None = None) -> Listing:
+        """Yours, newest first, and for a curator those that others have shared."""
+        return [*islice(self._api.pages("/datasets"), limit)]
+
+    def dataset(self, dataset_id: str) -> Json:
+        return self._api.get(item_path("datasets", dataset_id))
+
+    def share_dataset(self, dataset_id: str, shared: bool = True) -> Json:
+        """Lets every curator use all of its cells and columns, though not download it."""
+        return self._api.send("PATCH", item_path("datasets", dataset_id), {"shared": shared})
+
+    def delete_dataset(self, dataset_id: str) -> None:
+        self._api.send("DELETE", item_path("datasets", dataset_id), repeatable=False)
+
+    def discard_uploads(self) -> None:
+        """Removes what has arrived of uploads that broke off."""
+        self._api.send("DELETE", "/uploads")
+
+    def results(self, *, limit: int | None = None) -> Listing:
+        """The results of your scoring jobs that the registry still holds, newest first."""
+        return [*islice(self._api.pages("/scores"), limit)]
+
+    def save_result(self, result_id: str, output: Location) -> Json:
+        """Like `score_to_file`, for a scoring that has ended."""
+        return self._api.save_scores(self.job(result_id), Destination.choose(output))
+
+    def delete_result(self, result_id: str) -> None:
+        self._api.send("DELETE", item_path("scores", result_id), repeatable=False)
+
+    def storage(self) -> Json:
+        """Your `quota` in bytes, how much of it is `used`, and by what."""
+        return self._api.get("/me/storage")
 
     # Your jobs and tokens
 
@@ -299,8 +338,9 @@ class Registry:
     def _made(self, outcome: Json) -> Json:
         reference = outcome["version"]["reference"]
         if outcome["refusal"]:
-            raise GateError(f"{reference} was built, but not published. {outcome['refusal']}")
-        return {**self.show(reference), "created": outcome["created"]}
+            made = f"{reference} was built, but not published." if outcome["created"] else outcome.get("note", "")
+            raise GateError(f"{made} {outcome['refusal']}")
+        return _noted({**self.show(reference), "created": outcome["created"], "note": outcome.get("note")})
 
 
 def _new_version(fields: Json) -> tuple[Json, Json]:
@@ -308,6 +348,11 @@ def _new_version(fields: Json) -> tuple[Json, Json]:
     metadata, rest = split(fields, METADATA)
     request, rest = split(rest, ("publish", "override", "reason", "into"))
     return {**request, "metadata": metadata}, rest
+
+
+def _noted(version: Json) -> Json:
+    _warn(version.get("note"))
+    return version
 
 
 def _warn(notice: str | None) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -61,13 +60,7 @@ class RemoteQuery:
         """Has the server write the file, so that no library for its format is needed here."""
         inputs = [self._query, self._reading.get("annotations"), self._options.get("controls")]
         destination = Destination.choose(output, [file for file in inputs if is_location(file)])
-        job = self._run_job()
-
-        def download(path: Path) -> Json:
-            self._connection.download(item_path("scores", job["id"]), path, format=destination.format)
-            return split(job["result"], ["object"])[1]
-
-        return destination.fill(download)
+        return self._connection.save_scores(self._run_job(), destination)
 
     def explain(
         self, *, cell: str | int | None = None, group: tuple[str, Any] | None = None, **more: Any

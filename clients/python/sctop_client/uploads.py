@@ -4,13 +4,13 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from sctop_client.config import can_score_locally
 from sctop_client.payloads import Json, is_in_bucket, is_location
 from sctop_core.digests import file_digest
 from sctop_core.errors import ReadError
+from sctop_core.temporary import TemporaryFolder
 
 if TYPE_CHECKING:
     from sctop_client.connection import Connection
@@ -22,9 +22,9 @@ def upload(connection: Connection, data: Any, columns: Sequence[str] | None = No
     """Takes a file, a folder, an s3:// address, or cells in memory with `columns` (by default all of them)."""
     if is_in_bucket(data):
         return connection.run("/datasets/imports", {"url": data})
-    with TemporaryDirectory(prefix="sctop-") as scratch:
+    with TemporaryFolder() as scratch:
         if is_location(data):
-            return _send(connection, _as_one_file(Path(data).expanduser().absolute(), Path(scratch)))
+            return _send(connection, _as_one_file(Path(data).expanduser().absolute(), scratch))
         from sctop_core.readers import read
         from sctop_core.wire.queries import write_query
 
@@ -37,7 +37,7 @@ def upload_table(connection: Connection, table: Any) -> str | None:
     """The dataset id of per-cell columns, given as a file or as a DataFrame indexed by cell."""
     if table is None:
         return None
-    with TemporaryDirectory(prefix="sctop-") as scratch:
+    with TemporaryFolder() as scratch:
         path = table if is_location(table) else Path(scratch, "annotations.csv")
         if not is_location(table):
             table.to_csv(path)

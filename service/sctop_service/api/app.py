@@ -7,9 +7,12 @@ from fastapi import FastAPI
 from sctop_core.version import __version__
 from sctop_service.accounts import routes as accounts
 from sctop_service.api import health
+from sctop_service.api.bodies import WaitingBodies
+from sctop_service.api.body_limits import LimitBody
 from sctop_service.api.metrics import Metrics
-from sctop_service.api.middleware import LimitBody, Observe
+from sctop_service.api.middleware import Observe
 from sctop_service.api.paths import PREFIX
+from sctop_service.api.places import Places
 from sctop_service.api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from sctop_service.bases import routes as bases
 from sctop_service.context import Context
@@ -17,8 +20,6 @@ from sctop_service.datasets import routes as datasets
 from sctop_service.jobs import routes as jobs
 from sctop_service.scoring import routes as scoring
 
-# FastAPI reads a JSON body before the token is checked, so until then little is taken. This fits any recipe.
-_UNCHECKED_BODY_SIZE = 8 * 2**20
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "default": {"description": "A refusal", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
 }
@@ -36,6 +37,7 @@ def create_app(context: Context, *, pages: bool = True) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context, app.state.metrics = context, Metrics(context)
+    _share_out(app, context)
     answer_with_problems(app)
     for subject in (scoring, bases, datasets, jobs, accounts):
         app.include_router(subject.router, prefix=PREFIX)
@@ -44,6 +46,16 @@ def create_app(context: Context, *, pages: bool = True) -> FastAPI:
         from sctop_service import web
 
         web.install(app)
-    app.add_middleware(LimitBody, limit=min(_UNCHECKED_BODY_SIZE, context.settings.max_body_size))
-    app.add_middleware(Observe, metrics=app.state.metrics)
+    patience = None if context.is_personal else context.settings.body_timeout_seconds
+    app.add_middleware(LimitBody, limit=context.settings.max_body_size, patience=patience)
+    app.add_middleware(Observe, metrics=app.state.metrics, identity=context.identity)
     return app
+
+
+def _share_out(app: FastAPI, context: Context) -> None:
+    requests, slots = context.settings.max_user_requests, context.settings.max_concurrent_scoring
+    too_many = f"You have {requests} requests open, which is the limit. Try again when some have ended."
+    too_much = "The registry is scoring as much at once as it may. Try again in a moment."
+    app.state.request_places = Places(too_many, each=requests)
+    app.state.scoring_places = Places(too_much, each=(slots + 1) // 2, total=slots)
+    app.state.waiting_bodies = WaitingBodies(context.scratch_root)

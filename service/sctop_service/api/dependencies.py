@@ -1,18 +1,14 @@
-"""What a route can ask for: the context, the caller, a page's bounds and a streamed body."""
+"""What a route can ask for: the context, the caller and a page's bounds."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from anyio import from_thread, move_on_after
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.requests import ClientDisconnect
 
 from sctop_service.accounts import Actor, Role, authenticate
 from sctop_service.context import Context
 from sctop_service.paging import Paging
-
-_SILENCE_SECONDS = 120  # a sender that vanished without a word would hold its thread for ever
 
 
 # Dependencies that do not block are async, which spares each a trip to the thread pool.
@@ -39,22 +35,14 @@ async def _paging(
     return Paging(limit=limit, offset=offset)
 
 
-Caller = Annotated[Actor, Depends(_caller)]
+# For a route that only waits: a pipeline may have any number of jobs to wait for.
+WaitingCaller = Annotated[Actor, Depends(_caller)]
+
+
+async def _admitted(request: Request, actor: WaitingCaller) -> AsyncIterator[Actor]:
+    async with request.app.state.request_places.held_by(actor):
+        yield actor
+
+
+Caller = Annotated[Actor, Depends(_admitted, scope="function")]
 Paged = Annotated[Paging, Depends(_paging)]
-
-
-def body_blocks(request: Request) -> Iterator[bytes]:
-    """A file that is the request's body, as it arrives, for a route that runs in a thread.
-
-    The limit on bodies is lifted, since nothing is held in memory: the reader applies the limit on uploads.
-    """
-    request.state.body_limit = request.app.state.context.settings.max_upload_size
-    stream = request.stream()
-
-    async def next_block() -> bytes:
-        with move_on_after(_SILENCE_SECONDS):
-            return await anext(stream, b"")
-        raise ClientDisconnect
-
-    while block := from_thread.run(next_block):
-        yield block

@@ -6,10 +6,10 @@ import time
 import uuid
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sctop_client.config import IDENTITY_HEADER
 from sctop_core.errors import SctopError
 from sctop_service import logs
 from sctop_service.api.metrics import Metrics
@@ -22,10 +22,10 @@ _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
 class Observe:
-    """Gives a request its id, its line in the log and its place in the metrics."""
+    """Gives a request its id, its line in the log and its place in the metrics, and its answer the registry's id."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+    def __init__(self, app: ASGIApp, metrics: Metrics, identity: str) -> None:
+        self._app, self._metrics, self._identity = app, metrics, identity
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,7 +40,7 @@ class Observe:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message)["X-Request-ID"] = request_id
+                MutableHeaders(scope=message).update({"X-Request-ID": request_id, IDENTITY_HEADER: self._identity})
             await send(message)
 
         try:
@@ -59,31 +59,3 @@ class Observe:
             # The query is left out, since a sign-in link has its code there.
             fields = {"method": scope["method"], "path": scope["path"], "status": status, "seconds": round(seconds, 4)}
             log.info("request", extra={"fields": fields | {"user": state.get("user"), "cause": state.get("cause")}})
-
-
-class LimitBody:
-    """Refuses a body as soon as it is known to be too long. A route raises its limit in `request.state.body_limit`."""
-
-    def __init__(self, app: ASGIApp, limit: int) -> None:
-        self._app, self._limit = app, limit
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        state, received = scope.setdefault("state", {}), 0
-
-        def check(length: int) -> None:
-            if length > (limit := state.get("body_limit", self._limit)):
-                # FastAPI turns any other exception in reading a body into a 400.
-                raise HTTPException(413, f"The request's body is over the limit of {limit:,} bytes. Send less at once.")
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            if not received:
-                check(int(Headers(scope=scope).get("content-length", 0)))
-            message = await receive()
-            received += len(message.get("body", b""))
-            check(received)
-            return message
-
-        return await self._app(scope, receive_within_limit, send)

@@ -25,10 +25,16 @@ _STATUSES: dict[type, int] = {
     errors.InputError: 422,
     errors.BusyError: 429,
     errors.BundleError: 500,
+    errors.StoreError: 500,
     errors.UnavailableError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
-_FRAMEWORK_CODES = {404: errors.NotFoundError.code, 413: errors.LimitError.code}
+_FRAMEWORK_CODES = {
+    404: errors.NotFoundError.code,
+    408: errors.UnavailableError.code,
+    413: errors.LimitError.code,
+    429: errors.BusyError.code,
+}
 
 
 class Problem(BaseModel):

@@ -25,6 +25,8 @@ class AppTransport(httpx.BaseTransport):
         return httpx.Response(start["status"], headers=start["headers"], stream=_Body(messages))
 
     def close(self) -> None:
+        with suppress(RuntimeError):  # it was closed before
+            self._portal.call(self._portal.stop, True)  # or an answer that was interrupted would wait to be read
         self._resources.close()
 
     def _exchange(self, request: httpx.Request) -> Generator[Message]:

@@ -84,4 +84,6 @@ def _point(
         message = f"{verb} {join(name, alias)}{f' from {previous}' if previous else ''} to {number}"
         details = {"previous": previous}
         journal.record_on(session, actor, target, action, message, alias=alias, reason=reason, details=details)
+    else:
+        journal.keep_reason(session, actor, target, f"left {join(name, alias)} at {number}", reason)
     return AliasInfo(name=name, alias=alias, version=number)

@@ -7,6 +7,7 @@ from sctop_core.edit import edit_recipe
 from sctop_core.errors import RecipeError
 from sctop_core.recipe import Recipe, request_key
 from sctop_service.accounts import Actor, Role, require
+from sctop_service.bases.confinement import confine
 from sctop_service.bases.inputs import StoredInput, claim_input, inputs_of
 from sctop_service.bases.references import Pinned, check_name, find_version
 from sctop_service.bases.schemas import BuildRequest, DeriveRequest, NewVersion
@@ -22,6 +23,7 @@ class BuildOrder(BaseModel):
     inputs: list[StoredInput]
     parent: Pinned | None
     request: NewVersion
+    hidden: list[int] = []  # the parent's sources that the caller may not read
 
     @property
     def key(self) -> str:
@@ -48,8 +50,11 @@ def request_derive(context: Context, actor: Actor, reference: str, request: Deri
         parent = find_version(session, actor, reference)
         recipe = edit_recipe(parent.summary, request.edit)
         inputs = inputs_of(parent) + [claim_input(session, actor, data) for data in request.inputs]
+        hidden = confine(session, actor, parent, recipe, [*request.edit.settings])
         name = parent.name if request.into is None else request.into
-        order = BuildOrder(name=name, recipe=recipe, inputs=inputs, parent=Pinned.of(parent), request=request)
+        order = BuildOrder(
+            name=name, recipe=recipe, inputs=inputs, parent=Pinned.of(parent), request=request, hidden=hidden
+        )
         return _enqueue(session, actor, order)
 
 

@@ -12,6 +12,7 @@ from sctop_core.bundle import MANIFEST, Bundle, files
 from sctop_core.errors import BundleError, NotFoundError
 from sctop_service.bases.references import Pinned
 from sctop_service.context import Context
+from sctop_service.writes import announce_write
 
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
@@ -27,6 +28,8 @@ def store_bundle(context: Context, basis: Basis) -> str:
     with context.scratch() as scratch:
         folder = scratch / "bundle"
         digest = basis.save(folder)
+        with context.transaction() as session:
+            announce_write(session, bundle_key(digest))
         for path in folder.iterdir():
             context.objects.put(bundle_key(digest, path.name), path)
     return digest

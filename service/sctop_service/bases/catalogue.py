@@ -56,7 +56,7 @@ def get_version(context: Context, actor: Actor, reference: str) -> VersionDetail
             version.summary
             | dict(VersionInfo.model_validate(version))
             | {
-                "basis": basis,
+                "basis": basis.model_copy(update=version.own_metadata),
                 "aliases": [alias for alias, number in basis.aliases.items() if number == version.number],
                 "children": [child.reference for child in children],
                 "validations": version.validations,

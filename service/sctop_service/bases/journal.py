@@ -3,7 +3,7 @@
 from typing import Any
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from sctop_service.accounts import Actor, Role
 from sctop_service.bases.models import Event, Version
@@ -25,6 +25,13 @@ def record_on(session: Session, actor: Actor, version: Version, action: str, mes
     record(session, actor, Event(name=version.name, version=version.number, action=action, message=message, **fields))
 
 
+def keep_reason(session: Session, actor: Actor, version: Version, message: str, reason: str | None) -> None:
+    """For a request that changed nothing. A reason that the journal has is not added again, so a retry is safe."""
+    known = select(Event.id).filter_by(name=version.name, version=version.number, reason=reason)
+    if reason and session.scalar(known) is None:
+        record_on(session, actor, version, "repeat", message, reason=reason)
+
+
 def history(
     context: Context,
     actor: Actor,
@@ -39,6 +46,12 @@ def history(
     if not actor.can(Role.CURATOR):
         concerned = (Version.name == Event.name) & (Version.number == func.coalesce(Event.version, Version.number))
         query = query.where(select(Version.id).where(concerned, visible_to(actor)).exists())
+        # An edit shows the old text with the new, and until the first release both were a draft's.
+        earlier = aliased(Event)
+        released = select(earlier.id).where(
+            earlier.name == Event.name, earlier.action == "publish", earlier.id < Event.id
+        )
+        query = query.where((Event.action != "edit") | released.exists())
     with context.reading() as session:
         if name is not None:
             find_basis(session, actor, name)

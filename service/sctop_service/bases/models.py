@@ -7,6 +7,7 @@ from sqlalchemy import CheckConstraint, ForeignKey, ForeignKeyConstraint, Index,
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from sctop_core.recipe import Recipe, parse_recipe
+from sctop_service.bases import notice_of
 from sctop_service.database import Base, clock
 from sctop_service.datasets.models import Dataset
 
@@ -77,6 +78,7 @@ class Version(Base):
 
     basis: Mapped[BasisRecord] = relationship()
     inputs: Mapped[list[VersionInput]] = relationship(order_by="VersionInput.position")
+    metadata_row: Mapped[VersionMetadata | None] = relationship()
     validations: Mapped[list[Validation]] = relationship(order_by="Validation.id", viewonly=True)
 
     @property
@@ -93,7 +95,20 @@ class Version(Base):
 
     @property
     def notice(self) -> str | None:
-        return self.withdrawal and f"{self.reference} was withdrawn: {self.withdrawal}"
+        return notice_of(self.reference, self.withdrawal)
+
+    @property
+    def own_metadata(self) -> dict[str, str]:
+        return self.metadata_row.fields if self.metadata_row else {}
+
+
+class VersionMetadata(Base):
+    """For a draft, what publishing it will say of its basis. After that, the terms that it was published under."""
+
+    __tablename__ = "version_metadata"
+
+    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), primary_key=True)
+    fields: Mapped[dict[str, Any]]
 
 
 class VersionInput(Base):

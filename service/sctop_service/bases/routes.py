@@ -58,12 +58,13 @@ def get_basis(context: Service, actor: Caller, name: str) -> schemas.BasisInfo:
 
 
 @router.patch("/bases/{name}")
-def edit_basis(context: Service, actor: Caller, name: str, metadata: schemas.Metadata) -> schemas.BasisInfo:
+def edit_basis(context: Service, actor: Caller, name: str, metadata: schemas.MetadataChange) -> schemas.BasisInfo:
+    """Changes only the fields that are sent. A published version keeps its licence and its citation."""
     return editing.edit_metadata(context, actor, name, metadata)
 
 
 @router.patch("/bases/{name}/policy")
-def set_policy(context: Service, actor: Caller, name: str, policy: schemas.Policy) -> schemas.BasisInfo:
+def set_policy(context: Service, actor: Caller, name: str, policy: schemas.PolicyChange) -> schemas.BasisInfo:
     """Changes only the fields that are sent. Null turns a threshold off."""
     return editing.set_policy(context, actor, name, policy)
 
@@ -168,14 +169,14 @@ def check_gates(context: Service, actor: Caller, reference: Reference) -> list[s
 @router.post(f"{VERSION}/publish")
 def publish_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.Release | None = None
-) -> schemas.VersionInfo:
+) -> schemas.Released:
     return release.publish(context, actor, reference, request.override if request else None)
 
 
 @router.post(f"{VERSION}/withdraw")
 def withdraw_version(
     context: Service, actor: Caller, reference: Reference, request: schemas.Withdrawal
-) -> schemas.VersionInfo:
+) -> schemas.Released:
     return release.withdraw(context, actor, reference, request.reason)
 
 

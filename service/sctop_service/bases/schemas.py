@@ -29,6 +29,13 @@ class Metadata(Request):
     citation: Prose | None = None
 
 
+_EXPECT = "Fields as you last saw them. If one has changed since, the request is refused with 409."
+
+
+class MetadataChange(Metadata):
+    expect: Metadata = Field(default_factory=Metadata, description=_EXPECT)
+
+
 class Policy(Request):
     """The gates that a version must pass to be published."""
 
@@ -39,6 +46,10 @@ class Policy(Request):
     min_type_f1: Share | None = None
     min_type_cells: int | None = Field(None, ge=1)
     max_drop: Share | None = Field(None, description="How far macro-F1 may fall below the published version's")
+
+
+class PolicyChange(Policy):
+    expect: Policy = Field(default_factory=Policy, description=_EXPECT)
 
 
 class Search(BaseModel):
@@ -161,6 +172,10 @@ class VersionInfo(BaseModel, from_attributes=True):
     published_at: datetime | None
 
 
+class Released(VersionInfo):
+    note: str | None = Field(description="What happened, where that is not just what was asked")
+
+
 class Gate(BaseModel):
     gate: str = Field(description="The policy's field")
     passed: bool
@@ -192,7 +207,7 @@ class BasisInfo(BaseModel, from_attributes=True):
 
 
 class VersionDetail(VersionInfo):
-    basis: BasisInfo
+    basis: BasisInfo = Field(description="With this version's own licence and citation, and a draft's other metadata")
     aliases: list[str]
     species: str | None
     types: list[Json]
@@ -210,6 +225,7 @@ class BuildResult(BaseModel):
     version: VersionInfo
     created: bool = Field(description="False where the same request had made this version before")
     refusal: str | None = Field(description="Why the version was not published as asked")
+    note: str | None = Field(description="What happened, where that is not just what was asked")
 
 
 class Verification(BaseModel):

@@ -8,6 +8,7 @@ from sctop_core.recipe import Recipe, Source, parse_recipe
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases import journal
 from sctop_service.bases.bundles import load_basis
+from sctop_service.bases.confinement import confine
 from sctop_service.bases.inputs import StoredInput, claim_input, inputs_of, open_inputs
 from sctop_service.bases.models import Validation, Version
 from sctop_service.bases.references import Pinned, find_version, lock_version
@@ -40,9 +41,10 @@ def request_validation(
     require(actor, Role.CURATOR)
     with context.transaction() as session:
         version = find_version(session, actor, reference)
-        order: BaseModel
+        order: _CrossOrder | _ExternalOrder
         if request.kind == "cross":
             order = _order_cross(version, request)
+            confine(session, actor, version, order.recipe)
         else:
             order = _order_external(version, request.source, claim_input(session, actor, request))
         payload, title = order.model_dump(mode="json"), f"Validate {version.reference}"

@@ -1,6 +1,5 @@
 """Runs a build job. The bundle is stored first, and one transaction then numbers it and ends the job."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,43 +11,44 @@ from sctop_core.recipe import Recipe
 from sctop_service.accounts import Actor
 from sctop_service.bases import journal
 from sctop_service.bases.building import BuildOrder
-from sctop_service.bases.bundles import store_bundle
-from sctop_service.bases.editing import apply_metadata
+from sctop_service.bases.bundles import bundle_key, store_bundle
+from sctop_service.bases.confinement import require_seen_values
+from sctop_service.bases.contents import Contents
 from sctop_service.bases.inputs import StoredInput, open_inputs
+from sctop_service.bases.metadata import change_metadata, inherited_metadata, set_own_metadata
 from sctop_service.bases.models import BasisRecord, Version, VersionInput
+from sctop_service.bases.records import list_entries, save_records
 from sctop_service.bases.release import publish_locked
-from sctop_service.bases.schemas import BuildResult, Json, Metadata, VersionInfo
-from sctop_service.bases.terms import index_genes, type_terms
+from sctop_service.bases.schemas import BuildResult, Json, NewVersion, VersionInfo
 from sctop_service.context import Context
 from sctop_service.database import lock
 from sctop_service.datasets import keep_datasets
 from sctop_service.jobs import Run
+from sctop_service.writes import settle_write
 
 if TYPE_CHECKING:
     from sctop_core.basis import Basis
-    from sctop_core.genes import GeneList
 
 _PAST_TENSE = {"build": "built", "import": "imported", "derive": "derived"}
-
-
-@dataclass(frozen=True)
-class _Built:
-    digest: str
-    summary: Json
-    genes: GeneList
 
 
 def build(context: Context, run: Run) -> Json:
     order = BuildOrder.model_validate(run.payload)
     with context.reading() as session:
         made_before = session.scalar(_same_request(order)) is not None
-    built = None
+        parent_recipe = session.get_one(Version, order.parent.id).recipe if order.parent else None
+    contents = None
     if not made_before:
+        if parent_recipe:
+            require_seen_values(context, parent_recipe, order.recipe, order.inputs, order.hidden)
         parent = order.parent.reference if order.parent else None
         provenance = {"created_by": run.actor.name, "parent": parent, "reason": order.request.reason}
         basis = apply_recipe(context, run, order.recipe, order.inputs, provenance)
-        built = _Built(store_bundle(context, basis), basis.summary(), basis.gene_list.take(basis.axes.used))
-    return run.commit(partial(_register, actor=run.actor, order=order, built=built))
+        store_bundle(context, basis)
+        contents = Contents.of(basis)
+    result = run.commit(partial(_register, context, actor=run.actor, order=order, contents=contents))
+    save_records(context, order.name)  # the job that mirrors the basis does this too, but may have to wait
+    return result
 
 
 def apply_recipe(
@@ -64,57 +64,68 @@ def _same_request(order: BuildOrder) -> Select[Any]:
     return select(Version).filter_by(name=order.name, request_key=order.key)
 
 
-def _register(session: Session, actor: Actor, order: BuildOrder, built: _Built | None) -> Json:
+def _register(context: Context, session: Session, actor: Actor, order: BuildOrder, contents: Contents | None) -> Json:
     lock(session, f"basis:{order.name}")  # a first version has no row to lock yet
-    basis = session.get(BasisRecord, order.name, with_for_update=True)
+    session.get(BasisRecord, order.name, with_for_update=True)
+    request, refusal, notes = order.request, None, list[str | None]()
     version = session.scalar(_same_request(order))
     created = version is None
     if version is None:
-        assert built  # versions are never deleted
-        version = _add_version(session, actor, basis or _add_basis(session, order, built), order, built)
-    apply_metadata(session, actor, version.basis, order.request.metadata)
-    refusal = None
-    if order.request.publish:
+        assert contents  # versions are never deleted
+        version = _add_version(context, session, actor, order, contents)
+    else:
+        notes.append(_repeat(session, actor, version, request))
+    if request.publish:
         try:
-            publish_locked(session, actor, version, order.request.override)
+            notes.append(publish_locked(session, actor, version, request.override))
         except ConflictError as error:
             refusal = str(error)
-    result = BuildResult(version=VersionInfo.model_validate(version), created=created, refusal=refusal)
+    elif request.override:
+        notes.append("The override had no effect, since publishing was not asked for. Its reason is in the journal.")
+    journal.keep_reason(session, actor, version, f"gave an override for {version.reference}", request.override)
+    note = " ".join(filter(None, notes)) or None
+    result = BuildResult(version=VersionInfo.model_validate(version), created=created, refusal=refusal, note=note)
     return result.model_dump(mode="json")
 
 
-def _add_basis(session: Session, order: BuildOrder, built: _Built) -> BasisRecord:
-    fields = {"species": built.summary["species"] or ""}
-    if order.parent:  # the licence and the credit must follow the data to another name
-        source = session.get_one(BasisRecord, order.parent.name)
-        fields = {field: getattr(source, field) for field in Metadata.model_fields}
-    basis = BasisRecord(name=order.name, **fields | order.request.metadata.model_dump(exclude_none=True))
-    session.add(basis)
-    return basis
+def _repeat(session: Session, actor: Actor, version: Version, request: NewVersion) -> str:
+    """Keeps what a repeated request adds to the first, and says which version it got."""
+    journal.keep_reason(session, actor, version, f"asked for {version.reference} again", request.reason)
+    metadata = request.metadata.model_dump(exclude_none=True)
+    if version.state == "published":
+        change_metadata(session, actor, version.basis, metadata)
+    elif version.state == "draft":
+        set_own_metadata(version, version.own_metadata | metadata)
+    note = f"The same request made {version.reference} before, so there is no new version."
+    newest = session.scalar(select(func.max(Version.number)).filter_by(name=version.name, state="published")) or 0
+    if version.notice:
+        note += f" {version.notice.rstrip('.')}."
+    if newest > version.number:
+        note += f" The bare name {version.name} means the newer {version.name}@{newest}."
+    return note
 
 
-def _add_version(session: Session, actor: Actor, basis: BasisRecord, order: BuildOrder, built: _Built) -> Version:
-    summary, genes = built.summary, built.genes
+def _add_version(context: Context, session: Session, actor: Actor, order: BuildOrder, contents: Contents) -> Version:
+    parent = session.get_one(Version, order.parent.id) if order.parent else None
+    metadata = inherited_metadata(session, parent, order.name) if parent else {}
+    metadata |= order.request.metadata.model_dump(exclude_none=True)
+    basis = session.get(BasisRecord, order.name)
+    if basis is None:
+        basis = BasisRecord(name=order.name, **{"species": contents.summary["species"] or ""} | metadata)
+        session.add(basis)
     keep_datasets(session, {file.id for stored in order.inputs for file in stored.files})
-    index_genes(session, genes.key, [*genes.names, *genes.ids, *genes.symbols])
-    last = session.scalar(select(func.max(Version.number)).filter_by(name=basis.name)) or 0
+    settle_write(session, bundle_key(contents.digest))
+    # After a restore, the store knows of numbers that the database has forgotten.
+    numbers = [entry.number for entry in list_entries(context, order.name)]
+    numbers.append(session.scalar(select(func.max(Version.number)).filter_by(name=order.name)) or 0)
     version = Version(
-        basis=basis,
-        number=last + 1,
-        digest=built.digest,
+        name=order.name,
+        number=max(numbers) + 1,
         request_key=order.key,
-        parent_name=order.parent.name if order.parent else None,
-        parent_number=order.parent.number if order.parent else None,
+        parent_name=parent and parent.name,
+        parent_number=parent and parent.number,
         reason=order.request.reason,
         created_by=actor.name,
-        n_types=len(summary["types"]),
-        gene_set=genes.key,
-        type_terms=type_terms(summary["types"]),
-        summary=summary,
-        n_cells=summary["n_cells"] or None,  # an imported basis may not say
-        n_genes=summary["n_genes"],
-        method=summary["method"],
-        **{field: (summary["metrics"] or {}).get(field) for field in ("top1", "f1_macro", "split")},
     )
     version.inputs = [
         VersionInput(
@@ -122,8 +133,8 @@ def _add_version(session: Session, actor: Actor, basis: BasisRecord, order: Buil
         )
         for position, stored in enumerate(order.inputs)
     ]
-    session.add(version)
-    session.flush()
+    set_own_metadata(version, metadata)
+    contents.add_as(session, version)
     message = f"{_PAST_TENSE[order.action]} {version.reference}" + (f" from {version.parent}" if version.parent else "")
     journal.record_on(session, actor, version, order.action, message, reason=version.reason)
     return version

@@ -37,7 +37,7 @@ def add_user(name: str, role: str, days: float | None, as_json: bool) -> None:
     from sctop_service.accounts.tokens import create_token
     from sctop_service.accounts.users import create_user
 
-    with open_stores() as context:
+    with open_stores(create=True) as context:  # it may be the first command of a new registry
         token = NewToken(name="first", days=days, user=name)
         create_user(context, SYSTEM, NewUser.model_validate({"name": name, "role": role}))
         emit(create_token(context, SYSTEM, token).model_dump(mode="json"), as_json, _show_secret)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sctop_client.cli.frame import emit, json_option, progress_bar, say
+from sctop_client.cli.frame import emit, json_option, note, progress_bar, say
 from sctop_core.errors import BundleError
 from sctop_service.commands.stores import open_stores
 
@@ -17,31 +17,54 @@ _folder_argument = click.argument("folder", type=click.Path(file_okay=False, pat
 
 
 @click.command()
-@click.option("--check", "only_check", is_flag=True, help="Only check that the database and the store answer.")
+@click.option(
+    "--check", "only_check", is_flag=True, help="Only check that the database answers and the store can be written."
+)
 @json_option
 def setup(only_check: bool, as_json: bool) -> None:
     """Create or upgrade the database's tables, and create the bucket if it is missing."""
     from sctop_service.schema import REVISIONS
+    from sctop_service.writes import check_store
 
-    with open_stores() as context:
+    with open_stores(create=not only_check) as context:
         if not only_check:
             context.objects.create()
-        context.objects.check()
+        check_store(context)
         found = {"database": context.engine.dialect.name, "schema": REVISIONS[-1], "objects": context.objects.url("")}
-    emit(found, as_json, lambda _: say("Ready: {database} at schema {schema}, objects in {objects}".format(**found)))
+        found["registry"] = context.identity
+    told = "Ready: the registry {registry}, in {database} at schema {schema}, with objects in {objects}"
+    emit(found, as_json, lambda _: say(told.format(**found)))
 
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="List what would go, and remove nothing.")
 @json_option
 def gc(dry_run: bool, as_json: bool) -> None:
-    """Remove what has expired, and objects over a day old that nothing refers to."""
+    """Remove what has expired, and what killed programs wrote over a day ago."""
     from sctop_service.operations.garbage import collect_garbage
 
     with open_stores() as context:
         garbage = collect_garbage(context, dry_run=dry_run)
     total = f"{'Would remove' if dry_run else 'Removed'} {len(garbage.keys)} unused objects, {garbage.size:,} bytes."
     emit(asdict(garbage), as_json, lambda _: say("\n".join([*garbage.keys, total])))
+    if garbage.lost:
+        note(f"The database has lost {', '.join(garbage.lost)}. `sctop admin recover` takes that back from the store.")
+    if garbage.unknown:
+        note("These were kept, since nothing shows that they were abandoned, though the database does not know them:")
+        note("\n".join(garbage.unknown))
+
+
+@click.command()
+@json_option
+def recover(as_json: bool) -> None:
+    """Take back in the versions that the store has and an older database lacks. `gc --dry-run` lists them."""
+    from sctop_service.operations import recovery
+
+    with open_stores() as context:
+        recovered = recovery.recover(context)
+    emit(asdict(recovered), as_json, lambda _: say(f"Recovered {', '.join(recovered.versions) or 'nothing'}."))
+    if recovered.failures:
+        raise BundleError("\n".join(recovered.failures))
 
 
 @click.command()
@@ -63,7 +86,8 @@ def restore(folder: Path, as_json: bool) -> None:
     """Fill an empty registry, embedded or a team's, from the backup in FOLDER."""
     from sctop_service.operations import backup
 
-    with open_stores() as context, progress_bar() as progress:
+    backup.require_backup(folder)
+    with open_stores(create=True) as context, progress_bar() as progress:
         copied = backup.restore(context, folder, progress)
     _report("Restored", copied, as_json)
 
@@ -89,4 +113,4 @@ def _report(verb: str, copied: Copied, as_json: bool) -> None:
         )
 
 
-COMMANDS = [setup, gc, backup, restore, mirror]
+COMMANDS = [setup, gc, backup, restore, recover, mirror]

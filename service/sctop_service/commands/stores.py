@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sctop_core.errors import InputError
+from sctop_client.cli.frame import note
+from sctop_core.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
     from sctop_service.context import Context
 
 
 @contextmanager
-def open_stores() -> Iterator[Context]:
+def open_stores(*, create: bool = False) -> Iterator[Context]:
+    """Without `create` there must be a registry, since the wrong settings would otherwise lead to an empty one."""
     from pydantic import ValidationError
 
     from sctop_service.accounts.first_admin import local_token
@@ -31,8 +33,14 @@ def open_stores() -> Iterator[Context]:
             "Run it on the server's machine, with its settings and without SCTOP_URL."
         )
     with ExitStack() as stack:
-        context = stack.enter_context(open_context(settings))
-        if settings.database_url is None:
+        try:
+            context = stack.enter_context(open_context(settings, create=False))
+        except NotFoundError:
+            if not create:
+                raise
+            context = stack.enter_context(open_context(settings))
+            note(f"There was no registry in {settings.place}, so a new one was made.")
+        if settings.database_url is None and not context.is_snapshot:
             local_token(context)  # or the first admin that a command adds would become the local user
             stack.enter_context(closing(OnDemandWorker(context)))
         try:

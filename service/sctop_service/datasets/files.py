@@ -1,25 +1,30 @@
-"""Stores datasets, and gives them to those who may use them."""
+"""Stores datasets' bytes, once for each content."""
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from sctop_core.digests import file_digest
-from sctop_core.errors import ConflictError, InputError, LimitError, NotFoundError, ReadError, UnavailableError
+from sctop_core.errors import (
+    InputError,
+    LimitError,
+    ReadError,
+    UnavailableError,
+)
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
 from sctop_service.database import clock, lock
 from sctop_service.datasets.models import Dataset
+from sctop_service.datasets.quota import require_room
 from sctop_service.datasets.schemas import DatasetInfo
-from sctop_service.paging import Page, Paging, paginate
-
-LIVE = or_(Dataset.expires_at.is_(None), Dataset.expires_at > clock())
+from sctop_service.objects.store import holds
+from sctop_service.writes import announce_write, settle_write
 
 
 @dataclass(frozen=True)
@@ -32,27 +37,37 @@ def dataset_key(sha256: str) -> str:
     return f"datasets/{sha256}"
 
 
+def kept_key(sha256: str) -> str:
+    """The store's own word that a version was built from a dataset, which an older database would not know."""
+    return f"kept/{sha256}"
+
+
 def store_dataset(context: Context, actor: Actor, name: str, blocks: Iterable[bytes]) -> DatasetInfo:
     """Takes a file of any size in flat memory."""
     require(actor, Role.READER)
-    content = store_content(context, blocks)
+    content = store_content(context, actor, blocks)
     with context.transaction() as session:
-        return record_dataset(context, session, actor, name, content)
+        return record_new_dataset(context, session, actor, name, content)
 
 
-def store_content(context: Context, blocks: Iterable[bytes], expected: str | None = None) -> Content:
-    digest, size = hashlib.sha256(), 0
+def store_content(context: Context, owner: Actor, blocks: Iterable[bytes], expected: str | None = None) -> Content:
+    digest, size, room = hashlib.sha256(), 0, 0
     with context.scratch() as scratch:
         with (scratch / "upload").open("wb") as file:
             for block in blocks:
                 size += len(block)
                 check_limit(context, size)
+                if size > room:
+                    with context.transaction() as session:
+                        room = require_room(session, owner, size, expected)
                 digest.update(block)
                 file.write(block)
         check_not_empty(size)
         content = Content(digest.hexdigest(), size)
         if expected not in {None, content.sha256}:
             raise InputError("The bytes sent do not have the stated SHA-256. Was the file changing? Send it again.")
+        with context.transaction() as session:
+            announce_write(session, dataset_key(content.sha256))
         context.objects.put(dataset_key(content.sha256), scratch / "upload")
     return content
 
@@ -72,13 +87,19 @@ def lock_content(session: Session, sha256: str) -> None:
     lock(session, dataset_key(sha256))
 
 
+def record_new_dataset(context: Context, session: Session, owner: Actor, name: str, content: Content) -> DatasetInfo:
+    """Checks the quota once more, since the owner's other uploads may have ended meanwhile."""
+    lock_content(session, content.sha256)
+    require_room(session, owner, content.size, content.sha256)
+    return record_dataset(context, session, owner, name, content)
+
+
 def record_dataset(context: Context, session: Session, owner: Actor, name: str, content: Content) -> DatasetInfo:
     """Call it only for an owner who has sent these bytes: knowing a digest must grant nothing."""
     lock_content(session, content.sha256)
-    try:
-        context.objects.stat(dataset_key(content.sha256))
-    except NotFoundError:
-        raise UnavailableError("An older copy of the file expired as this one arrived. Send it again.") from None
+    if not holds(context.objects, dataset_key(content.sha256)):
+        raise UnavailableError("An older copy of the file expired as this one arrived. Send it again.")
+    settle_write(session, dataset_key(content.sha256))
     # Provenance shows the name to everyone, so it keeps nothing of the sender's folders.
     name = re.sub(r"[\x00-\x1f\x7f]", "", re.split(r"[/\\]", name)[-1])[:255] or "dataset"
     same = select(Dataset).filter_by(owner_id=owner.id, sha256=content.sha256, name=name).with_for_update()
@@ -93,51 +114,17 @@ def record_dataset(context: Context, session: Session, owner: Actor, name: str, 
     return DatasetInfo.model_validate(dataset)
 
 
-def find_dataset(session: Session, actor: Actor, dataset_id: str) -> Dataset:
-    require(actor, Role.READER)
-    dataset = session.scalar(select(Dataset).where(Dataset.id == dataset_id, LIVE))
-    if dataset is None or not actor.may_see(dataset.owner_id):
-        raise NotFoundError(f"There is no dataset {dataset_id!r}, or it has expired. Upload the file again.")
-    return dataset
-
-
-def use_dataset(session: Session, actor: Actor, dataset_id: str) -> Dataset:
-    """Finds a dataset for a job that this transaction adds, and puts off its expiry."""
-    dataset = find_dataset(session, actor, dataset_id)
-    _set_expiry(session, dataset_id, session.info["settings"].retention_seconds)
-    return dataset
-
-
-def keep_datasets(session: Session, dataset_ids: Collection[str]) -> None:
-    """Marks datasets as a version's, in the transaction that adds it. They then never expire."""
-    keep = update(Dataset).where(Dataset.id.in_(dataset_ids), LIVE).values(expires_at=None).returning(Dataset.id)
-    if set(session.scalars(keep)) != set(dataset_ids):
-        raise NotFoundError("A dataset was deleted while the job ran. Upload the file again.")
-
-
-def get_dataset(context: Context, actor: Actor, dataset_id: str) -> DatasetInfo:
-    with context.reading() as session:
-        return DatasetInfo.model_validate(find_dataset(session, actor, dataset_id))
-
-
-def delete_dataset(context: Context, actor: Actor, dataset_id: str) -> None:
-    """Has it expire now. A worker then removes the bytes, unless another dataset shares them."""
+def remove_expired(context: Context, sha256: str) -> None:
+    """Removes the expired datasets that have these bytes, and the bytes unless something else needs them."""
     with context.transaction() as session:
-        find_dataset(session, actor, dataset_id)
-        if not _set_expiry(session, dataset_id, 0):
-            raise ConflictError("A version was built from this dataset, so it is kept for good.")
+        lock_content(session, sha256)
+        session.execute(delete(Dataset).where(Dataset.sha256 == sha256, Dataset.expires_at <= clock()))
+        if not is_needed(context, session, sha256):
+            context.objects.delete(dataset_key(sha256))
 
 
-def _set_expiry(session: Session, dataset_id: str, seconds: float) -> bool:
-    expiring = update(Dataset).where(Dataset.id == dataset_id, Dataset.expires_at.is_not(None))
-    return session.scalar(expiring.values(expires_at=clock(seconds)).returning(Dataset.id)) is not None
-
-
-def list_datasets(context: Context, actor: Actor, paging: Paging) -> Page[DatasetInfo]:
-    require(actor, Role.READER)
-    query = select(Dataset).where(Dataset.owner_id == actor.id, LIVE).order_by(Dataset.created_at.desc(), Dataset.id)
-    with context.reading() as session:
-        return paginate(session, query, paging, DatasetInfo.model_validate)
+def is_needed(context: Context, session: Session, sha256: str) -> bool:
+    return bool(session.scalar(select(Dataset.id).filter_by(sha256=sha256))) or holds(context.objects, kept_key(sha256))
 
 
 @contextmanager

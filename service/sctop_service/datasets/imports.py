@@ -6,8 +6,9 @@ from typing import Any
 from sctop_core.errors import ForbiddenError, InputError, NotFoundError
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
-from sctop_service.datasets.files import check_limit, record_dataset, store_content
+from sctop_service.datasets.files import check_limit, record_new_dataset, store_content
 from sctop_service.jobs import JobInfo, Run, enqueue
+from sctop_service.objects.store import FOLDERS
 
 
 def request_import(context: Context, actor: Actor, url: str) -> JobInfo:
@@ -27,9 +28,9 @@ def import_dataset(context: Context, run: Run) -> dict[str, Any]:
     except NotFoundError:
         raise NotFoundError(f"There is no file at {run.payload['url']}. Check the address.") from None
     check_limit(context, size)
-    content = store_content(context, reporting(source.read(name), size, run, "copying"))
+    content = store_content(context, run.actor, reporting(source.read(name), size, run, "copying"))
     return run.commit(
-        lambda session: record_dataset(context, session, run.actor, name, content).model_dump(mode="json")
+        lambda session: record_new_dataset(context, session, run.actor, name, content).model_dump(mode="json")
     )
 
 
@@ -49,7 +50,5 @@ def _check_allowed(context: Context, url: str) -> None:
     # Some S3 servers and proxies resolve such segments, which would lead out of the prefix.
     if {"", ".", ".."} & set(url.removeprefix("s3://").split("/")) or "\\" in url or not url.isprintable():
         raise InputError("The address must name one file, with no empty, `.` or `..` parts.")
-    if url.startswith(
-        tuple(context.objects.url(f"{folder}/") for folder in ("datasets", "uploads", "results", "bundles"))
-    ):
+    if url.startswith(tuple(context.objects.url(f"{folder}/") for folder in FOLDERS)):
         raise ForbiddenError("That address is inside the registry's own store, which holds other users' files.")

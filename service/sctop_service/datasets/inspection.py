@@ -5,7 +5,8 @@ from typing import Any
 
 from sctop_service.accounts import Actor
 from sctop_service.context import Context
-from sctop_service.datasets.files import dataset_path, use_dataset
+from sctop_service.datasets.access import use_dataset
+from sctop_service.datasets.files import dataset_path
 from sctop_service.datasets.schemas import ReadOptions
 from sctop_service.jobs import JobInfo, Run, enqueue
 from sctop_service.jobs.queue import SHORT_JOB_BYTES

@@ -1,8 +1,9 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from sctop_service.accounts.models import User
 from sctop_service.database import Base, clock, new_id
 
 
@@ -19,6 +20,12 @@ class Dataset(Base):
     size: Mapped[int] = mapped_column(BigInteger)
     created_at: Mapped[datetime] = mapped_column(default=clock())
     expires_at: Mapped[datetime | None]  # None once a version uses it
+    shared: Mapped[bool] = mapped_column(default=False)  # with the curators
+
+    owner: Mapped[User] = relationship()
+
+
+LIVE = Dataset.expires_at.is_(None) | (Dataset.expires_at > clock())
 
 
 class Upload(Base):

@@ -1,10 +1,21 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
 
-from sctop_service.api import Caller, Paged, Service, body_blocks
-from sctop_service.datasets import files, imports, inspection, uploads
-from sctop_service.datasets.schemas import DatasetInfo, FileName, NewImport, NewUpload, ReadOptions, UploadInfo
+from sctop_service.api import Caller, Paged, Service
+from sctop_service.api.bodies import stream_body
+from sctop_service.datasets import access, files, imports, inspection, quota, uploads
+from sctop_service.datasets.schemas import (
+    DatasetChange,
+    DatasetInfo,
+    FileName,
+    NewImport,
+    NewUpload,
+    ReadOptions,
+    Storage,
+    UploadInfo,
+)
 from sctop_service.jobs import JobInfo
 from sctop_service.paging import Page
 
@@ -16,13 +27,16 @@ _FILE_BODY = {"requestBody": {"required": True, "content": _BYTES}}
 
 @router.get("/datasets")
 def list_datasets(context: Service, actor: Caller, paging: Paged) -> Page[DatasetInfo]:
-    return files.list_datasets(context, actor, paging)
+    """Yours, and for a curator those that others have shared."""
+    return access.list_datasets(context, actor, paging)
 
 
 @router.post("/datasets", status_code=201, openapi_extra=_FILE_BODY)
-def upload_dataset(context: Service, actor: Caller, name: Annotated[FileName, Query()], body: Request) -> DatasetInfo:
+async def upload_dataset(
+    context: Service, actor: Caller, name: Annotated[FileName, Query()], body: Request
+) -> DatasetInfo:
     """The body is the file itself, or a folder as a tar archive. `/uploads` can resume after a break; this cannot."""
-    return files.store_dataset(context, actor, name, body_blocks(body))
+    return await stream_body(body, partial(files.store_dataset, context, actor, name))
 
 
 @router.post("/datasets/imports", status_code=202)
@@ -33,13 +47,19 @@ def import_dataset(context: Service, actor: Caller, request: NewImport) -> JobIn
 
 @router.get("/datasets/{dataset_id}")
 def get_dataset(context: Service, actor: Caller, dataset_id: str) -> DatasetInfo:
-    return files.get_dataset(context, actor, dataset_id)
+    return access.get_dataset(context, actor, dataset_id)
+
+
+@router.patch("/datasets/{dataset_id}")
+def share_dataset(context: Service, actor: Caller, dataset_id: str, change: DatasetChange) -> DatasetInfo:
+    """Lets every curator use all of a dataset's cells and columns, or ends that."""
+    return access.share_dataset(context, actor, dataset_id, change.shared)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
 def delete_dataset(context: Service, actor: Caller, dataset_id: str) -> None:
-    """Has a dataset expire now, unless a version uses it."""
-    files.delete_dataset(context, actor, dataset_id)
+    """Refused if a version was built from it."""
+    access.delete_dataset(context, actor, dataset_id)
 
 
 @router.post("/datasets/{dataset_id}/inspection", status_code=202)
@@ -55,7 +75,18 @@ def begin_upload(context: Service, actor: Caller, request: NewUpload) -> UploadI
 
 
 @router.put("/uploads/{upload_id}/parts/{offset}", openapi_extra=_FILE_BODY)
-def upload_part(
+async def upload_part(
     context: Service, actor: Caller, upload_id: str, offset: Annotated[int, Path(ge=0)], body: Request
 ) -> UploadInfo:
-    return uploads.store_part(context, actor, upload_id, offset, body_blocks(body))
+    return await stream_body(body, partial(uploads.store_part, context, actor, upload_id, offset))
+
+
+@router.delete("/uploads", status_code=204)
+def discard_uploads(context: Service, actor: Caller) -> None:
+    """Removes what has arrived of your unfinished uploads."""
+    uploads.discard_uploads(context, actor)
+
+
+@router.get("/me/storage")
+def describe_storage(context: Service, actor: Caller) -> Storage:
+    return quota.describe_storage(context, actor)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from sctop_service.jobs import JobInfo
 from sctop_service.text import Line
@@ -9,13 +9,29 @@ from sctop_service.text import Line
 FileName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=255)]
 
 
-class DatasetInfo(BaseModel, from_attributes=True):
+class DatasetInfo(BaseModel, from_attributes=True, validate_by_name=True):
     id: str
     name: str
     sha256: str
     size: int
     created_at: datetime
     expires_at: datetime | None = Field(description="Moves on at each use. Null once a version uses the dataset.")
+    owner: str = Field(validation_alias=AliasPath("owner", "name"))
+    shared: bool = Field(description="Whether every curator may use it. No one can download it.")
+
+
+class DatasetChange(BaseModel, extra="forbid"):
+    shared: bool
+
+
+class Storage(BaseModel):
+    """In bytes. Datasets that a version was built from do not count, since they cannot be deleted."""
+
+    quota: int
+    used: int
+    datasets: int
+    results: int
+    uploads: int = Field(description="What has arrived of uploads that broke off")
 
 
 class NewUpload(BaseModel, extra="forbid"):

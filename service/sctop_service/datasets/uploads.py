@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from sctop_core.errors import ConflictError, InputError, NotFoundError
@@ -13,11 +13,13 @@ from sctop_service.context import Context
 from sctop_service.database import clock
 from sctop_service.datasets import files
 from sctop_service.datasets.imports import reporting
-from sctop_service.datasets.models import Dataset, Upload
+from sctop_service.datasets.models import LIVE, Dataset, Upload
+from sctop_service.datasets.quota import require_room
 from sctop_service.datasets.schemas import DatasetInfo, NewUpload, UploadInfo
 from sctop_service.jobs import JobInfo, Run, enqueue
 from sctop_service.jobs.models import Job
 from sctop_service.jobs.queue import SHORT_JOB_BYTES
+from sctop_service.objects.store import delete_folder
 
 _LIVE = Upload.expires_at > clock()
 
@@ -29,9 +31,10 @@ def begin_upload(context: Context, actor: Actor, request: NewUpload) -> UploadIn
     theirs = {"owner_id": actor.id, "sha256": request.sha256, "size": request.size}
     with context.transaction() as session:
         files.lock_content(session, request.sha256)
-        if session.scalar(select(Dataset.id).filter_by(**theirs).where(files.LIVE)):
+        if session.scalar(select(Dataset.id).filter_by(**theirs).where(LIVE)):
             content = files.Content(request.sha256, request.size)
             return _complete(files.record_dataset(context, session, actor, request.name, content))
+        require_room(session, actor, request.size, request.sha256)
         upload = session.scalar(select(Upload).filter_by(**theirs).where(_LIVE).with_for_update())
         if upload is None:
             upload = Upload(**theirs, part_size=int(context.settings.upload_part_size), received=0)
@@ -47,10 +50,12 @@ def store_part(context: Context, actor: Actor, upload_id: str, offset: int, bloc
     if offset > upload.received or offset == upload.size:
         raise ConflictError(f"The upload has {upload.received} of {upload.size} bytes, so no part starts at {offset}.")
     if upload.size <= upload.part_size:
-        content = files.store_content(context, blocks, upload.sha256)
+        content = files.store_content(context, actor, blocks, upload.sha256)
         with context.transaction() as session:
             return _complete(_finish(context, session, actor, upload, content))
     if offset == upload.received:
+        with context.transaction() as session:
+            require_room(session, actor, upload.size, upload.sha256)
         _put_part(context, upload, blocks)
     with context.transaction() as session:
         upload = _find(session, actor, upload_id, lock=True)
@@ -65,20 +70,25 @@ def join_parts(context: Context, run: Run) -> dict[str, Any]:
     parts = (context.objects.read(_part_key(upload, offset)) for offset in range(0, upload.size, upload.part_size))
     try:
         blocks = reporting(chain.from_iterable(parts), upload.size, run, "checking")
-        content = files.store_content(context, blocks, upload.sha256)
+        content = files.store_content(context, run.actor, blocks, upload.sha256)
     except InputError, NotFoundError:  # these parts will never do, so the next try must start afresh
-        with context.transaction() as session:
-            session.execute(delete(Upload).where(Upload.id == upload.id))
-        delete_parts(context, upload.id)
+        remove_uploads(context, Upload.id == upload.id)
         raise
     result = run.commit(lambda session: _finish(context, session, run.actor, upload, content).model_dump(mode="json"))
-    delete_parts(context, upload.id)
+    delete_folder(context.objects, f"uploads/{upload.id}")
     return result
 
 
-def delete_parts(context: Context, upload_id: str) -> None:
-    for part in context.objects.list(f"uploads/{upload_id}"):
-        context.objects.delete(part.key)
+def discard_uploads(context: Context, actor: Actor) -> None:
+    require(actor, Role.READER)
+    remove_uploads(context, Upload.owner_id == actor.id)
+
+
+def remove_uploads(context: Context, which: ColumnElement[bool]) -> None:
+    with context.transaction() as session:
+        upload_ids = session.scalars(delete(Upload).where(which).returning(Upload.id)).all()
+    for upload_id in upload_ids:
+        delete_folder(context.objects, f"uploads/{upload_id}")
 
 
 def _part_key(upload: Upload, offset: int) -> str:
@@ -123,7 +133,7 @@ def _advance(context: Context, session: Session, actor: Actor, upload: Upload) -
 
 
 def _finish(context: Context, session: Session, actor: Actor, upload: Upload, content: files.Content) -> DatasetInfo:
-    dataset = files.record_dataset(context, session, actor, upload.name, content)
+    dataset = files.record_new_dataset(context, session, actor, upload.name, content)
     session.execute(delete(Upload).where(Upload.id == upload.id))
     return dataset
 

@@ -7,7 +7,7 @@ from sctop_core import read
 from sctop_service.demo import ATLAS, QUERY
 
 NAME = "pancreas"
-_ABOUT = {
+_ABOUT: dict[str, Any] = {
     "description": "Endocrine, exocrine and stromal cells of the adult human pancreas, from three donors (inDrop). "
     "This is a small cut of the study, made for the demo.",
     "tissue": "pancreas",

@@ -4,7 +4,7 @@ import importlib
 import logging
 from collections.abc import Callable, Iterable
 
-from sctop_core.errors import SctopError, UnavailableError
+from sctop_core.errors import ReadOnlyError, SctopError, UnavailableError
 from sctop_service.accounts import SYSTEM
 from sctop_service.context import Context
 from sctop_service.jobs.leases import Failure, Lease
@@ -34,7 +34,7 @@ def attempt_job(
             result = handlers[job.kind](context, run)
         if not run.committed:
             run.commit(lambda session: result)
-    except UnavailableError as error:
+    except (UnavailableError, ReadOnlyError) as error:  # a database is read-only for a while in a failover
         log.warning("%s", error, extra={"fields": {"cause": repr(error.__cause__)}})
         return Failure(str(error), error.code, retry=True)
     except SctopError as error:

@@ -57,7 +57,7 @@ def _listen(worker: Connection, leases: queue.Queue[Lease], scratch: Path) -> No
     # The worker has died, and another will be given the job. Replacing this process stops the job before its files
     # go: were it still running, it could store half of them and commit.
     remove = "import shutil, sys; shutil.rmtree(sys.argv[1], ignore_errors=True)"
-    os.execv(sys.executable, [sys.executable, "-Ic", remove, str(scratch)])
+    os.execv(sys.executable, [sys.executable, "-Ic", remove, str(scratch.parent)])
 
 
 if __name__ == "__main__":

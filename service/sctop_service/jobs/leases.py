@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, aliased
 
@@ -36,19 +36,25 @@ class Failure:
     crashed: bool = False  # its process has ended, or must be ended
 
 
-def _ready_jobs(lane: str, only: Collection[str] | None = None) -> Select[Any]:
+def _is_ready(lane: str, only: Collection[str] | None) -> ColumnElement[bool]:
     other = aliased(Job)
     key_in_use = select(other.id).where(other.key == Job.key, other.state == "running").exists()
-    ready = select(Job.id).where(Job.state == "queued", Job.lane == lane, Job.due_at <= clock(), ~key_in_use)
-    return (ready if only is None else ready.where(Job.id.in_(only))).order_by(Job.due_at).limit(1)
+    is_ours = ~Job.personal if only is None else Job.id.in_(only)
+    return (Job.state == "queued") & (Job.lane == lane) & (Job.due_at <= clock()) & ~key_in_use & is_ours
 
 
 def claim(context: Context, lane: str, only: Collection[str] | None = None) -> Lease | None:
-    """Takes the job that has been ready longest in a lane, or among `only`."""
-    ready = _ready_jobs(lane, only)
+    """Takes a job of a lane, or one among `only`. Users take turns, so that one's long queue holds up no other."""
+    is_ready = _is_ready(lane, only)
+    waiting = (
+        select(Job.owner_id, func.min(Job.due_at).label("since")).where(is_ready).group_by(Job.owner_id).subquery()
+    )
+    last_turn = select(func.max(Job.started_at)).where(Job.owner_id == waiting.c.owner_id, Job.lane == lane)
+    in_turn = select(waiting.c.owner_id).order_by(last_turn.scalar_subquery().nulls_first(), waiting.c.since)
     with context.reading() as session:  # an idle worker should not take SQLite's write lock at each look
-        if session.scalar(ready) is None:
+        if (turn := session.execute(in_turn.limit(1)).first()) is None:
             return None
+    ready = select(Job.id).where(is_ready, Job.owner_id == turn.owner_id).order_by(Job.due_at).limit(1)
     take = (
         update(Job)
         .where(Job.id == ready.with_for_update(skip_locked=True).correlate(None).scalar_subquery())
@@ -98,10 +104,11 @@ def system_backlog(context: Context, *, with_running: bool) -> set[str]:
 
 
 def _end_attempt(context: Context, session: Session, lease: Lease, failure: Failure) -> None:
+    has_attempts = lease.attempt < context.settings.job_attempts
     if lease.lane == "system":  # MLflow must catch up however long it was away
-        again = failure.retry or failure.crashed
+        again = failure.retry or (failure.crashed and has_attempts)
     else:
-        again = failure.retry and lease.attempt < context.settings.job_attempts
+        again = failure.retry and has_attempts
     error = {"code": failure.code, "detail": failure.detail}
     if again:
         pause = min(2**lease.attempt - 2, _LONGEST_PAUSE)

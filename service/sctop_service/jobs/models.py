@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import CheckConstraint, ForeignKey, Index, text
+from sqlalchemy import BigInteger, CheckConstraint, ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from sctop_service.accounts.models import User
@@ -28,6 +28,8 @@ class Job(Base):
     owner_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     lane: Mapped[str]
     key: Mapped[str | None]
+    # Made by an embedded command or notebook. No other worker takes it, so it cannot outlive whoever asked for it.
+    personal: Mapped[bool] = mapped_column(default=False)
     state: Mapped[str] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)
     # When a queued job may start, or a running one's lease ends.
@@ -35,6 +37,7 @@ class Job(Base):
     stage: Mapped[str] = mapped_column(default="")
     progress: Mapped[float] = mapped_column(default=0.0)
     result: Mapped[dict[str, Any] | None]
+    result_size: Mapped[int] = mapped_column(BigInteger, default=0)  # the bytes of its result in the object store
     error: Mapped[dict[str, Any] | None]
     created_at: Mapped[datetime] = mapped_column(default=clock())
     started_at: Mapped[datetime | None]

@@ -1,11 +1,9 @@
 """A worker's handle on its child process, and the messages between them."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing import Pipe
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from sctop_core.temporary import TemporaryFolder
 from sctop_service.context import Context
 from sctop_service.jobs.leases import Failure, Lease
 from sctop_service.objects import disk_errors
@@ -58,17 +57,17 @@ class JobProcess:
         # A command's terminal is no place for a job's log.
         log_path = context.settings.home / PERSONAL_LOG
         with disk_errors(), theirs, log_path.open("ab") if duty.personal else nullcontext() as log:
-            self._scratch = Path(tempfile.mkdtemp(dir=context.scratch_root))
+            self._scratch = TemporaryFolder(context.scratch_root)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sctop_service.jobs.child", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,  # ours may carry a command's JSON
                 stderr=log,
-                env=os.environ | {"TMPDIR": str(self._scratch)},  # so that `end` removes what a killed job leaves
+                env=os.environ | {"TMPDIR": str(self._scratch.path)},  # so that `end` removes what a killed job leaves
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C
             )
-        self._connection.send(Setup(context.settings, self._scratch, duty))
+        self._connection.send(Setup(context.settings, self._scratch.path, duty))
 
     @property
     def alive(self) -> bool:
@@ -92,7 +91,7 @@ class JobProcess:
         self._process.kill()
         self._process.wait()
         self._connection.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.close()
 
 
 def _crash(status: int) -> Failure:

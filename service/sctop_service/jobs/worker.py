@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from sctop_core.errors import UnavailableError
+from sctop_core.errors import ReadOnlyError, UnavailableError
 from sctop_service.context import Context
 from sctop_service.jobs.leases import claim, reclaim_expired
 from sctop_service.jobs.process import Duty
@@ -31,6 +31,7 @@ class Worker:
         self._adopting = threading.Lock()
         self._stopping, self._abandon = threading.Event(), threading.Event()
         self._mirroring_ahead = threading.Event()
+        self.refusal: ReadOnlyError | None = None  # why it could not take or end a job
         self._wakers: list[threading.Event] = []
         self._threads = [threading.Thread(target=self._keep_house, daemon=True)]
         for lane in ["system", *["short", "long"] * context.settings.worker_slots]:
@@ -68,6 +69,7 @@ class Worker:
         def run_next() -> None:
             waker.clear()
             if lease := claim(self._context, lane, None if lane == "system" else self._adopted):
+                self.refusal = None
                 if lane == "long" and self._adopted is not None:
                     self._mirroring_ahead.set()
                 slot.run(lease, self._abandon)
@@ -101,8 +103,11 @@ class Worker:
         while not self._stopping.is_set():
             try:
                 step()
-            except UnavailableError as error:
-                log.warning("%s", error, extra={"fields": {"cause": repr(error.__cause__)}})
+            except (UnavailableError, ReadOnlyError) as error:
+                if isinstance(error, ReadOnlyError) and self._adopted is not None:
+                    self.refusal = error  # a command that only reads need not hear of it
+                else:
+                    log.warning("%s", error, extra={"fields": {"cause": repr(error.__cause__)}})
                 self._stopping.wait(1)
             except Exception:
                 log.exception("the worker failed unexpectedly")

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import URL
 
-from sctop_core.errors import UnavailableError
+from sctop_core.errors import StoreError, UnavailableError
 from sctop_service.context import Context
 
 # MLflow reads these from the environment alone. The job queue does the retrying, without holding a worker.
@@ -21,27 +21,37 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_WRONG_REQUEST = {"BAD_REQUEST", "INVALID_PARAMETER_VALUE", "INVALID_STATE", "MALFORMED_REQUEST"}
 
 
 @contextmanager
 def open_mlflow(context: Context) -> Iterator[Any]:
-    """Gives an `MlflowClient`. Whatever MLflow refuses counts as an outage, so the job is tried again."""
+    """Gives an `MlflowClient`."""
     os.environ.update(_ENVIRONMENT)
     from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException, RestException
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     configured = context.settings.mlflow_uri
-    try:
+    with mlflow_errors():
         uri = configured.get_secret_value() if configured else _embedded_store(context)
         yield MlflowClient(tracking_uri=uri, registry_uri=uri)
-    except RestException as error:
-        raise UnavailableError(f"MLflow refused a change: {error.message}") from None
+
+
+@contextmanager
+def mlflow_errors() -> Iterator[None]:
+    """A request that MLflow finds wrong would be wrong again. All else counts as an outage, and is tried again."""
+    from mlflow.exceptions import MlflowException, RestException
+
+    try:
+        yield
     except MlflowException as error:
-        # The message repeats the address, which may hold a password.
+        # Only a server's own answer is quoted: other messages repeat the address, which may hold a password.
+        said = error.message[:300] if isinstance(error, RestException) else error.error_code
+        if error.error_code in _WRONG_REQUEST:
+            raise StoreError(f"MLflow refused a change: {said}") from None
         raise UnavailableError(
-            f"MLflow cannot be used ({error.error_code}). Check SCTOP_MLFLOW_URI, that the server is up, "
-            "and that its MLFLOW_SERVER_ALLOWED_HOSTS lists that host."
+            f"MLflow cannot be used ({said}). Check SCTOP_MLFLOW_URI, that the server is up, that its "
+            "MLFLOW_SERVER_ALLOWED_HOSTS lists that host, and any MLFLOW_TRACKING_ credentials."
         ) from None
 
 

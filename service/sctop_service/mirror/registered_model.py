@@ -1,11 +1,13 @@
 """Keeps a basis's registered model in step: its description, its versions and their states, and its aliases."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sctop_core.errors import ConflictError
+from sctop_service.bases.metadata import TERMS
 from sctop_service.bases.models import BasisRecord, Version
 from sctop_service.mirror.runs import every_page
+from sctop_service.mirror.texts import fitted
 
 _OURS = {"sctop.managed": "true"}
 
@@ -31,29 +33,36 @@ class RegisteredModel:
         self._versions = {int(v.version): v for v in every_page(client.search_model_versions, f"name = '{name}'")}
 
     def describe(self, basis: BasisRecord) -> None:
-        if (self._model.description or "") != basis.description:
-            self._client.update_registered_model(self._name, basis.description)
+        if (self._model.description or "") != (description := fitted(basis.description)):
+            self._client.update_registered_model(self._name, description)
         for field in ("species", "tissue", "license", "citation"):
-            if self._model.tags.get(f"sctop.{field}", "") != getattr(basis, field):
-                self._client.set_registered_model_tag(self._name, f"sctop.{field}", getattr(basis, field))
+            if self._model.tags.get(f"sctop.{field}", "") != (value := fitted(getattr(basis, field))):
+                self._client.set_registered_model_tag(self._name, f"sctop.{field}", value)
 
-    def check_in_step(self, versions: Sequence[Version]) -> None:
-        """What MLflow holds must be our first versions, with no gap and no other."""
+    def check_in_step(self, versions: Sequence[Version], recorded: Collection[str]) -> None:
+        """What MLflow holds must be our first versions, and any that the store has `recorded` and the database lost."""
         held = [(number, entry.tags.get("sctop.digest")) for number, entry in sorted(self._versions.items())]
-        if {digest for _, digest in held} - {version.digest for version in versions}:
+        ours = {version.digest for version in versions}
+        if {digest for _, digest in held} - ours - set(recorded):
             raise ConflictError(
                 f"MLflow has versions of {self._name!r} that are not this registry's, so it was left alone. "
                 "`sctop admin mirror` replaces them."
             )
+        held = [(number, digest) for number, digest in held if digest in ours]
         if held != [(version.number, version.digest) for version in versions[: len(held)]]:
             raise NumbersDifferError
 
-    def register(self, version: Version, source: str, run_id: str) -> None:
-        fields = ("digest", "state", "notice", "override")
-        tags = {f"sctop.{field}": value for field in fields if (value := getattr(version, field))}
+    def register(self, version: Version, source: str, run_id: str | None) -> None:
+        facts = {field: getattr(version, field) for field in ("digest", "state", "notice", "override")}
+        facts |= {field: version.own_metadata.get(field) for field in TERMS}
+        tags = {f"sctop.{field}": fitted(value) for field, value in facts.items() if value}
         entry = self._versions.get(version.number)
-        if entry is None:
-            entry = self._client.create_model_version(self._name, source, run_id, tags, description=version.reason)
+        while entry is None or int(entry.version) < version.number:
+            if entry:  # the registry has passed over this number, and deleting it has MLflow do the same
+                self._client.delete_model_version(self._name, entry.version)
+            entry = self._client.create_model_version(
+                self._name, source, run_id, tags, description=fitted(version.reason)
+            )
         if int(entry.version) != version.number:
             raise NumbersDifferError
         for key, value in tags.items() - entry.tags.items():

@@ -10,6 +10,7 @@ from typing import Any
 from sctop_service.bases.gates import f1_by_type
 from sctop_service.bases.models import Validation, Version
 from sctop_service.bases.schemas import Json
+from sctop_service.mirror.texts import fitted
 
 _KEY_TAG = "sctop.key"
 _LONGEST_PARAMETER = 6000  # MLflow cuts a longer one without saying so
@@ -73,7 +74,7 @@ class Experiment:
         if run is None or run.status != "FINISHED":
             contents = load()
             at = int(contents.at.timestamp() * 1000)
-            tags = {name: value for name, value in contents.tags.items() if value} | {_KEY_TAG: key}
+            tags = {name: fitted(value) for name, value in contents.tags.items() if value} | {_KEY_TAG: key}
             run = run or self._client.create_run(self._id, at, tags, contents.title).info
             self._client.log_batch(
                 run.run_id,

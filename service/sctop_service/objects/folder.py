@@ -10,10 +10,13 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sctop_core.errors import NotFoundError, SctopError, UnavailableError
+from sctop_core.errors import NotFoundError, SctopError, StoreError, UnavailableError
 from sctop_service.objects.store import StoredObject, blocks_of
 
-_DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO}
+_DISK_FAULTS: dict[int, type[SctopError]] = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO], UnavailableError),
+    **dict.fromkeys([errno.EROFS, errno.EACCES], StoreError),
+}
 
 
 @contextmanager
@@ -25,7 +28,7 @@ def disk_errors() -> Iterator[None]:
         fault = error if isinstance(error, OSError) else error.__cause__
         if not isinstance(fault, OSError) or fault.errno not in _DISK_FAULTS:
             raise
-        raise UnavailableError(
+        raise _DISK_FAULTS[fault.errno](
             f"The registry cannot use its disk: {os.strerror(fault.errno)}. "
             "Make room or grant access under SCTOP_HOME and SCTOP_STORAGE_URL, then try again."
         ) from fault
@@ -90,8 +93,8 @@ class FolderStore:
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def check(self) -> None:
-        if not os.access(self._root, os.W_OK):
-            raise UnavailableError("The object store's folder is missing or read-only.")
+        if not os.access(self._root, os.R_OK):
+            raise UnavailableError("The object store's folder is missing or cannot be read.")
 
     def _path(self, key: str) -> Path:
         if key.startswith("/") or ".." in key.split("/") or "\0" in key:

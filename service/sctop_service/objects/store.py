@@ -1,12 +1,16 @@
 """The object store's interface."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from sctop_core.errors import NotFoundError
+
 BLOCK_SIZE = 2**20
+FOLDERS = ("bundles", "datasets", "kept", "results", "uploads", "versions")
 
 
 def blocks_of(file: BinaryIO) -> Iterator[bytes]:
@@ -24,9 +28,10 @@ class StoredObject:
 
 
 class ObjectStore(Protocol):
-    """Keys are relative paths under `bundles/`, `datasets/`, `uploads/` or `results/`.
+    """Keys are relative paths under one of `FOLDERS`.
 
-    A missing object raises `NotFoundError`, and a store that is down or full `UnavailableError`.
+    A missing object raises `NotFoundError`, a store that is down or full `UnavailableError`, and one that denies
+    access `StoreError`.
     """
 
     def put(self, key: str, source: Path) -> None:
@@ -54,3 +59,14 @@ class ObjectStore(Protocol):
 
     def check(self) -> None:
         """Raises unless the store answers."""
+
+
+def holds(store: ObjectStore, key: str) -> bool:
+    with suppress(NotFoundError):
+        return bool(store.stat(key))
+    return False
+
+
+def delete_folder(store: ObjectStore, folder: str) -> None:
+    for item in store.list(folder):
+        store.delete(item.key)

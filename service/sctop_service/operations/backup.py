@@ -2,8 +2,8 @@
 
 import shutil
 import sqlite3
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from sqlalchemy import select
 
 from sctop_core import bundle
 from sctop_core.digests import file_digest
-from sctop_core.errors import ConflictError, InputError, NotFoundError
+from sctop_core.errors import ConflictError, InputError, NotFoundError, UnavailableError
 from sctop_service.bases.bundles import bundle_key
 from sctop_service.bases.models import Version
 from sctop_service.context import Context, open_context
@@ -20,7 +20,7 @@ from sctop_service.database import DATABASE_FILE
 from sctop_service.datasets.files import dataset_key
 from sctop_service.datasets.models import Dataset
 from sctop_service.mirror.requests import request_rebuild
-from sctop_service.operations.rows import check_empty, copy_rows
+from sctop_service.operations.rows import check_empty, copy_rows, lasting_facts
 from sctop_service.settings import Settings
 
 Progress = Callable[[str, float], None]
@@ -41,6 +41,8 @@ def back_up(context: Context, folder: Path, progress: Progress) -> Copied:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     partial = folder / _PARTIAL
     with FileLock(folder / ".lock"):
+        if (folder / _DATABASE).exists():
+            _require_earlier_state(context, folder)
         shutil.rmtree(partial, ignore_errors=True)
         with _open_backup(folder, partial) as backup:
             copy_rows(context, backup)
@@ -54,18 +56,45 @@ def back_up(context: Context, folder: Path, progress: Progress) -> Copied:
 
 def restore(context: Context, folder: Path, progress: Progress) -> Copied:
     """Fills an empty registry. Its rows come last and at once, so a restore that breaks off can just be run again."""
-    if not (folder / _DATABASE).is_file():
-        raise InputError(f"{folder} is not a finished backup: it has no {_DATABASE}. `sctop admin backup` makes one.")
+    require_backup(folder)
     with context.reading() as session:
         check_empty(session)
-    with context.scratch() as home:
-        # Opening migrates the database of an older release, so that happens to a copy.
-        shutil.copyfile(folder / _DATABASE, home / DATABASE_FILE)
-        with _open_backup(folder, home) as backup:
-            copied = _copy_objects(backup, context, backup, progress)
-            copy_rows(backup, context)
+    with _read_backup(context, folder) as backup:
+        copied = _copy_objects(backup, context, backup, progress)
+        copy_rows(backup, context)
     request_rebuild(context)
     return copied
+
+
+def require_backup(folder: Path) -> None:
+    if not (folder / _DATABASE).is_file():
+        raise InputError(f"{folder} is not a finished backup: it has no {_DATABASE}. `sctop admin backup` makes one.")
+
+
+def _require_earlier_state(context: Context, folder: Path) -> None:
+    with _read_backup(context, folder) as backup:
+        if backup.identity != context.identity:
+            raise ConflictError(
+                f"{folder} holds the backup of another registry, so it was left alone. Check that SCTOP_HOME and "
+                "SCTOP_DATABASE_URL are those of the registry that you mean, or name a new folder."
+            )
+        if not lasting_facts(backup) <= lasting_facts(context):
+            raise ConflictError(
+                f"{folder} holds a newer state of this registry than its database has, so it was left alone. "
+                "Restore that backup, or name a new folder."
+            )
+
+
+@contextmanager
+def _read_backup(context: Context, folder: Path) -> Iterator[Context]:
+    """Opening migrates the database of an older release, so that happens to a copy."""
+    with context.scratch() as home, ExitStack() as stack:
+        shutil.copyfile(folder / _DATABASE, home / DATABASE_FILE)
+        try:
+            backup = stack.enter_context(_open_backup(folder, home))
+        except UnavailableError as error:
+            raise InputError(f"{folder / _DATABASE} cannot be read as a backup. Name another folder.") from error
+        yield backup
 
 
 def _open_backup(folder: Path, home: Path) -> Context:

@@ -1,23 +1,22 @@
 """The routes of scoring."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from sctop_core.errors import BusyError, InputError
 from sctop_core.wire import MEDIA_TYPE
 from sctop_service.accounts import Role, require
-from sctop_service.api import Caller, Service
+from sctop_service.api import Caller, Paged, Service
 from sctop_service.api.paths import VERSION
 from sctop_service.bases.references import join
 from sctop_service.jobs import JobInfo
 from sctop_service.objects.store import blocks_of
-from sctop_service.scoring import immediate, schemas, stored
+from sctop_service.paging import Page
+from sctop_service.scoring import immediate, results, schemas, stored
 from sctop_service.scoring.bodies import Body, Sent
 
 router = APIRouter(tags=["scoring"])
@@ -32,53 +31,30 @@ _MEDIA_TYPES = {
     "binary": MEDIA_TYPE,
 }
 
-# A short wait serves a burst in turn, where refusing at once would have every client back off.
-_WAIT_SECONDS = 1
-_STALL_SECONDS = 30
 # Parsed JSON takes many times its size in memory.
 _JSON_BYTES = 32 * 2**20
 
 
-async def _slot(request: Request, context: Service, actor: Caller) -> AsyncIterator[None]:
-    """Taken before the body is read, so the limit on concurrent scoring bounds memory too."""
+async def _place(request: Request, actor: Caller) -> AsyncIterator[None]:
     require(actor, Role.READER)
-    state = request.app.state
-    if not hasattr(state, "scoring_slots"):
-        state.scoring_slots = asyncio.Semaphore(context.settings.max_concurrent_scoring)
-    try:
-        async with asyncio.timeout(_WAIT_SECONDS):
-            await state.scoring_slots.acquire()
-    except TimeoutError:
-        raise BusyError("The registry is scoring as much at once as it may. Try again in a moment.") from None
-    try:
+    async with request.app.state.scoring_places.held_by(actor):
         yield
-    finally:
-        state.scoring_slots.release()
 
 
-_Slot = Depends(_slot, scope="function")
-
-
-async def _content(request: Request, context: Service) -> bytes:
-    limit = context.settings.max_body_size
+async def _body(request: Request, context: Service, actor: Caller) -> AsyncIterator[IO[bytes]]:
+    """The place is taken once the body is in, so a sender who stalls holds none."""
+    require(actor, Role.READER)
+    limit, state = context.settings.max_body_size, request.app.state
     request.state.body_limit = limit if _is_binary(request) else min(limit, _JSON_BYTES)
-    pieces = []
-    try:
-        async with asyncio.timeout(_STALL_SECONDS) as timeout:
-            async for piece in request.stream():
-                pieces.append(piece)
-                timeout.reschedule(asyncio.get_running_loop().time() + _STALL_SECONDS)
-    except TimeoutError:
-        raise InputError(f"Nothing more of the body arrived for {_STALL_SECONDS} seconds. Send it again.") from None
-    return b"".join(pieces)
+    async with state.waiting_bodies.received(request) as body, state.scoring_places.held_by(actor):
+        yield body
 
 
-_Content = Annotated[bytes, Depends(_content)]
+_Content = Annotated[IO[bytes], Depends(_body, scope="function")]
 
 
 @router.post(
     f"{VERSION}/score",
-    dependencies=[_Slot],
     openapi_extra=_SCORE.openapi(),
     responses={200: {"model": schemas.Scores, "content": {MEDIA_TYPE: {}}}, **_JOB},
 )
@@ -86,7 +62,7 @@ def score(request: Request, context: Service, actor: Caller, name: str, version:
     """Scores cells in the body at once, or starts a job for a dataset, whose result is at `/scores/{job_id}`."""
     from sctop_core.wire.results import encode_results, result_to_json
 
-    body = _SCORE.parse(content, _is_binary(request), context.settings.max_request_cells)
+    body = _SCORE.parse(content.read(), _is_binary(request), context.settings.max_request_cells)
     if not isinstance(body, Sent):
         return _json(stored.start_scoring(context, actor, join(name, version), body), 202)
     as_binary = MEDIA_TYPE in request.headers.get("accept", "")
@@ -98,27 +74,38 @@ def score(request: Request, context: Service, actor: Caller, name: str, version:
 
 @router.post(
     f"{VERSION}/explain",
-    dependencies=[_Slot],
     openapi_extra=_EXPLAIN.openapi(),
     responses={200: {"model": schemas.Json}, **_JOB},
 )
 def explain(request: Request, context: Service, actor: Caller, name: str, version: str, content: _Content) -> Response:
     """The genes that raise and lower the score of a cell or a group. For a dataset, that is the job's result."""
-    body = _EXPLAIN.parse(content, _is_binary(request), context.settings.max_request_cells)
+    body = _EXPLAIN.parse(content.read(), _is_binary(request), context.settings.max_request_cells)
     if isinstance(body, Sent):
         return _json(immediate.explain_cells(context, actor, join(name, version), body).to_json())
     return _json(stored.start_explaining(context, actor, join(name, version), body), 202)
 
 
+@router.get("/scores")
+def list_results(context: Service, actor: Caller, paging: Paged) -> Page[schemas.ResultInfo]:
+    """The results of your scoring jobs, newest first."""
+    return results.list_results(context, actor, paging)
+
+
+@router.delete("/scores/{job_id}", status_code=204)
+def delete_result(context: Service, actor: Caller, job_id: str) -> None:
+    """Removes a result and its job. The dataset that was scored stays."""
+    results.delete_result(context, actor, job_id)
+
+
 @router.get(
     "/scores/{job_id}",
-    dependencies=[_Slot],
+    dependencies=[Depends(_place, scope="function")],
     response_class=StreamingResponse,
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
 def download_scores(context: Service, actor: Caller, job_id: str, format: schemas.ResultFormat = "csv") -> Response:
     """A finished scoring job's scores and calls. They expire with the job."""
-    with stored.result_file(context, actor, job_id, format) as (path, name, provenance):
+    with results.result_file(context, actor, job_id, format) as (path, name, provenance):
         headers = {
             "Content-Length": str(path.stat().st_size),
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='@')}",

@@ -1,5 +1,6 @@
 """The requests and answers of scoring."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, FiniteFloat
@@ -75,3 +76,13 @@ class Scores(BaseModel):
     gene_report: Json
     notes: list[str]
     controls: Json = Field(description="Each type's 0, 5, ... 100% quantiles of control cells' scores")
+
+
+class ResultInfo(BaseModel):
+    id: str = Field(description="That of its job")
+    dataset_name: str
+    reference: str
+    rows: int = Field(description="Cells, or groups")
+    size: int
+    created_at: datetime
+    expires_at: datetime

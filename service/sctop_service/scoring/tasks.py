@@ -10,6 +10,7 @@ from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.context import Context
 from sctop_service.datasets.files import dataset_path
+from sctop_service.datasets.quota import require_room
 from sctop_service.jobs import Run
 
 if TYPE_CHECKING:
@@ -47,6 +48,10 @@ def score_dataset(context: Context, run: Run) -> Json:
         tally = Tally(basis.score_chunks(data, progress=run.progress, executor=executor, **options))
         with (scratch / "scores").open("wb") as file:
             file.writelines(encode_results(tally, tally.about))
+        size = (scratch / "scores").stat().st_size
+        with context.transaction() as session:
+            require_room(session, run.actor, size)
+            run.lease.update(session, result_size=size)
         context.objects.put(key, scratch / "scores")
     return {**tally.summary(), "object": key}
 

@@ -1,9 +1,11 @@
 import re
+from functools import partial
 
+import numpy as np
 import pytest
 
-from sctop_core.errors import ForbiddenError, NotFoundError
-from tests.service.bases.curator import GENES, TYPES, User, atlas
+from sctop_core.errors import ForbiddenError, NotFoundError, RecipeError
+from tests.service.bases.curator import GENES, TYPES, User, answer, atlas
 
 
 def test_a_reader_learns_nothing_of_what_was_never_published(curator, reader):
@@ -61,3 +63,73 @@ def test_another_curator_derives_from_a_dataset_without_gaining_it(api, curator,
     ):
         with pytest.raises(NotFoundError, match="no dataset"):
             use()
+
+
+def private_atlas():
+    cells = atlas(cells=360)
+    cells.obs["diagnosis"] = ["healthy", "SECRET"] * 180
+    cells.obs["consent"] = np.where(cells.obs["donor"] == "donor2", "SECRET", "given")
+    cells.obs["donor"] = cells.obs["donor"].cat.rename_categories({"donor2": "SECRET donor"})
+    cells.layers["SECRET"] = cells.X
+    return cells
+
+
+REACHING_EDITS = [
+    {"where": {"x": ["x"]}},
+    {"where": {"diagnosis": ["x"]}},
+    {"where": {"consent": ["given", "x"]}},
+    {"settings": {"where": {}}},
+    {"settings": {"group_by": "x"}},
+    {"settings": {"label": "donor"}},
+    {"settings": {"label_map": {}}},
+    {"settings": {"layer": "x"}},
+    {"settings": {"keep": ["x"]}},
+    {"settings": {"imported": True, "where": {}, "group_by": None}},
+]
+
+
+@pytest.fixture
+def private(curator):
+    dataset = curator.upload(private_atlas())
+    recipe = {"where": {"consent": ["given"]}, "group_by": "donor", "label_map": {"mast cell": None}}
+    curator.build(dataset=dataset, recipe=recipe)
+    return dataset
+
+
+def test_a_colleague_stays_within_the_cells_and_columns_that_the_parent_used(api, private, tmp_path):
+    other = User(api, tmp_path, name="other")
+    attempts = [partial(other.derive, "blood@1", edit) for edit in REACHING_EDITS]
+    for attempt in [*attempts, partial(other.post, "blood@1", "validations", kind="cross", group_by="x")]:
+        with pytest.raises(
+            ForbiddenError, match=f"Ask curator to share it: sctop datasets {private} --share"
+        ) as refusal:
+            attempt()
+        assert not re.search("SECRET|healthy", str(refusal.value))
+
+    answers = set()
+    for guess in ("SECRET donor", "SECRET other"):
+        with pytest.raises(RecipeError) as refusal:
+            other.derive("blood@1", {"where": {"donor": [guess]}})
+        answers.add(str(refusal.value).replace(guess, ""))
+    assert len(answers) == 1
+    assert "SECRET" not in answers.pop()
+
+    narrower = {"where": {"donor": ["donor0"]}, "settings": {"group_by": None, "method": "weighted"}}
+    assert other.derive("blood@1", narrower)["version"]["n_cells"] == 90
+    assert other.post("blood@1", "validations", kind="cross", group_by="donor", seed=1)["metrics"]["cells"] == 180
+
+
+def test_a_shared_dataset_is_open_to_curators_until_its_owner_ends_that(api, curator, reader, private, tmp_path):
+    other, wider = User(api, tmp_path, name="other"), {"settings": {"where": {}}}
+    answer(curator.http.patch(f"/datasets/{private}", json={"shared": True}))
+    assert [(entry["id"], entry["owner"]) for entry in other.get("/datasets")["items"]] == [(private, "curator")]
+    assert other.derive("blood@1", wider)["version"]["n_cells"] == 270
+    assert "consent" in other.post("blood@2", "validations", kind="cross", group_by="consent")["metrics"]["split"]
+    assert other.http.patch(f"/datasets/{private}", json={"shared": False}).status_code == 403
+    assert other.http.delete(f"/datasets/{private}").status_code == 403
+    assert (reader.http.get(f"/datasets/{private}").status_code, reader.get("/datasets")["total"]) == (404, 0)
+
+    answer(curator.http.patch(f"/datasets/{private}", json={"shared": False}))
+    with pytest.raises(ForbiddenError):
+        other.derive("blood@1", wider)
+    assert curator.derive("blood@1", wider)["version"]["number"] == 2

@@ -21,6 +21,7 @@ class NativeCompose:
         self.passwords = defaultdict(lambda: secrets.token_hex(16))
         self.ports = defaultdict(self._unused_port)
         text = re.sub(r"\$\{(\w+):\?[^}]*\}", lambda match: self.passwords[match[1]], COMPOSE_FILE.read_text())
+        text = re.sub(r"\$\{\w+:-([^}]*)\}", r"\1", text)
         self.services = yaml.safe_load(text)["services"]
 
     def command(self, name: str) -> list[str]:

@@ -15,10 +15,12 @@ import pytest
 
 from sctop_service.settings import Settings
 from tests.service.harness.compose import NativeCompose
-from tests.service.harness.programs import PATH, Program, answers
+from tests.service.harness.programs import PATH, Program, answers, eventually
 
-# Debian keeps PostgreSQL's server programs off the PATH.
-_SEARCH_PATH = os.pathsep.join([PATH, *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)])
+# Debian keeps PostgreSQL's server programs and PgBouncer off the PATH.
+_SEARCH_PATH = os.pathsep.join(
+    [PATH, "/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
+)
 POSTGRESQL = "install `postgresql` from Debian or conda-forge"
 
 
@@ -53,6 +55,24 @@ class Team:
         with psycopg.connect(self.database_url, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{self.database_url.rpartition('/')[0]}/{name}"
+
+    def add_s3_user(self, name: str, actions: str) -> dict[str, str]:
+        """The variables with their keys."""
+        import boto3
+        from botocore.exceptions import ClientError
+
+        def is_known() -> bool:
+            with suppress(ClientError):
+                return bool(client.list_objects_v2(Bucket="sctop", MaxKeys=1))
+            return False
+
+        ports, secret = self.compose.ports, uuid.uuid4().hex
+        line = f"s3.configure -user={name} -access_key={name} -secret_key={secret} -actions={actions} -apply\n"
+        shell = [find_program("weed", ""), "shell", f"-master=127.0.0.1:{ports[9333]}.{ports[19333]}"]
+        subprocess.run(shell, input=line.encode(), check=True, capture_output=True, timeout=60, cwd=self._folder)
+        client = boto3.Session(name, secret).client("s3", endpoint_url=self.aws["AWS_ENDPOINT_URL"])
+        eventually(is_known)
+        return {"AWS_ACCESS_KEY_ID": name, "AWS_SECRET_ACCESS_KEY": secret}
 
     def empty_mlflow(self) -> str:
         """Its address. Registries number their versions from 1, so each needs it to themselves."""
@@ -103,7 +123,7 @@ class Team:
 
         keys = self.aws["AWS_ACCESS_KEY_ID"], self.aws["AWS_SECRET_ACCESS_KEY"]
         config = Config(retries={"total_max_attempts": 1})
-        session = boto3.Session(*keys, region_name=self.aws["AWS_DEFAULT_REGION"])
+        session = boto3.Session(*keys, region_name=self.aws["AWS_REGION"])
         return session.client("s3", endpoint_url=self.aws["AWS_ENDPOINT_URL"], config=config)
 
     def close(self) -> None:

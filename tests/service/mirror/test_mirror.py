@@ -4,13 +4,16 @@ import subprocess
 import sys
 
 import pandas as pd
+import psycopg
 import pytest
+from pydantic import SecretStr
 from sqlalchemy import select, update
 
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.database import clock
 from sctop_service.jobs.models import Job
+from sctop_service.mirror.connection import open_mlflow
 from sctop_service.mirror.requests import request_rebuild
 from tests.service.bases.curator import GENES, answer, atlas
 
@@ -54,7 +57,7 @@ def test_versions_states_aliases_and_validations_follow(api, curator, mlflow):
     assert (model.description, model.tags.get("sctop.tissue", ""), aliases_in(mlflow)) == (
         "Blood cells",
         "",
-        {"prod": 2},
+        {"prod": 2, "published": 2},
     )
     assert {number: entry.tags["sctop.state"] for number, entry in versions.items()} == {1: "withdrawn", 2: "published"}
     assert versions[1].source == api.context.objects.url(f"bundles/{first['digest']}")
@@ -105,7 +108,7 @@ def test_a_deleted_version_comes_back_and_a_foreign_one_waits_for_an_admin(api, 
         mlflow.delete_model_version("blood", str(number))
         curator.alias(number)
         api.mirror()
-        assert (digests_in_mlflow(), aliases_in(mlflow)) == (digests, {"prod": number})
+        assert (digests_in_mlflow(), aliases_in(mlflow)) == (digests, {"prod": number, "published": 2})
 
     mlflow.create_model_version("blood", versions_in(mlflow)[1].source)
     curator.alias(1)
@@ -114,7 +117,7 @@ def test_a_deleted_version_comes_back_and_a_foreign_one_waits_for_an_admin(api, 
     assert digests_in_mlflow() == digests | {3: None}
     assert request_rebuild(api.context) == 1
     api.mirror()
-    assert (digests_in_mlflow(), aliases_in(mlflow), len(runs_in(mlflow))) == (digests, {"prod": 1}, 2)
+    assert (digests_in_mlflow(), aliases_in(mlflow), len(runs_in(mlflow))) == (digests, {"prod": 1, "published": 2}, 2)
 
 
 def test_someone_elses_model_is_never_touched(api, curator, mlflow):
@@ -141,3 +144,49 @@ def test_an_outage_delays_the_mirror_and_nothing_else(api, curator, mlflow, team
         session.execute(update(Job).filter_by(state="queued").values(due_at=clock()))
     api.mirror()
     assert versions_in(mlflow)[1].tags["sctop.state"] == "published"
+
+
+def test_the_published_alias_follows_and_a_withdrawn_version_tells_whoever_loads_it(api, curator, mlflow, tmp_path):
+    def said_on_loading(uri):
+        env = os.environ | {"MLFLOW_TRACKING_URI": mlflow.tracking_uri, "TMPDIR": str(tmp_path)}
+        cells = atlas(1).to_df().to_csv()
+        done = subprocess.run(
+            [sys.executable, "-c", PREDICT, uri], input=cells, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    curator.build_many(2, publish=True)
+    api.mirror()
+    curator.post("blood@2", "withdraw", reason="mislabelled")
+    api.mirror()
+    assert aliases_in(mlflow) == {"published": 1}
+    assert said_on_loading("models:/blood@published") == ""
+    assert said_on_loading("models:/blood/latest") == "blood@2 was withdrawn: mislabelled\n"
+    curator.post("blood@2", "verify")
+    curator.build(recipe={"seed": 9})
+    curator.post("blood@1", "withdraw", reason="too")
+    api.mirror()
+    assert aliases_in(mlflow) == {}
+
+
+@pytest.mark.parametrize("settings", ["team"], indirect=True)
+def test_on_postgresql_long_texts_are_cut_and_a_refusal_blocks_nothing(api, context, curator, team):
+    url, long = team.new_database(), "é" * 10_000
+    context.settings = context.settings.model_copy(update={"mlflow_uri": SecretStr(url.replace("://", "+psycopg://"))})
+    curator.build(metadata={"description": long, "citation": long}, reason=long, publish=True)
+    curator.set_policy(require_external=True)
+    curator.derive("blood@1", {"rename": {"beta": "β" * 500}}, reason=long, publish=True, override=long)
+    curator.post("blood@1", "withdraw", reason=long)
+    api.mirror()
+    assert last_mirror_job(api).state == "succeeded"
+
+    with psycopg.connect(url) as database:
+        database.execute("ALTER TABLE registered_models ADD CHECK (description != 'refused')")
+    answer(curator.http.patch("/bases/blood", json={"description": "refused"}))
+    curator.post("blood@2", "withdraw", reason="mislabelled")
+    api.mirror()
+    assert (last_mirror_job(api).state, last_mirror_job(api).attempt) == ("failed", 1)
+    with open_mlflow(context) as mlflow:
+        assert "cut short" in mlflow.get_registered_model("blood").description
+        assert (versions_in(mlflow)[2].tags["sctop.state"], aliases_in(mlflow)) == ("withdrawn", {})

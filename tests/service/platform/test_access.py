@@ -66,6 +66,12 @@ ROWS = [
     (f"POST {ALIAS}/rollback", CURATOR, {}),
     (f"DELETE {ALIAS}", CURATOR, {}),
     (f"POST {VERSION}/withdraw", CURATOR, {"json": {"reason": "why"}}),
+    ("GET /me/storage", READER, {}),
+    ("GET /scores", READER, {}),
+    ("DELETE /scores/{job_id}", READER, {}),
+    ("DELETE /jobs/{job_id}", READER, {"path": {"job_id": "{queued_job}"}}),
+    ("DELETE /uploads", READER, {}),
+    ("PATCH /datasets/{dataset_id}", READER, {"json": {"shared": True}}),
     ("DELETE /datasets/{dataset_id}", READER, {}),
 ]
 

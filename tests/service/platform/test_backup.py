@@ -73,3 +73,21 @@ def test_nothing_is_overwritten(laptop, tmp_path):
     back_up(laptop.context, tmp_path / "out", quiet)
     with pytest.raises(ConflictError, match="never overwrites"):
         restore(laptop.context, tmp_path / "out", quiet)
+
+
+def test_a_backup_replaces_neither_another_registrys_nor_a_newer_one(laptop, context, tmp_path):
+    back_up(laptop.context, tmp_path / "old", quiet)
+    laptop.client("curator").post("/bases/atlas/versions/2/withdraw", json={"reason": "why"}).raise_for_status()
+    back_up(laptop.context, tmp_path / "new", quiet)
+    good = (tmp_path / "new/backup.db").read_bytes()
+    with pytest.raises(ConflictError, match="another registry"):
+        back_up(context, tmp_path / "new", quiet)
+
+    restore(context, tmp_path / "old", quiet)
+    with open_context(context.settings) as restored, closing(Api(restored)) as api:
+        for tissue in ("gut", "lung"):  # a longer journal is not a later one
+            with pytest.raises(ConflictError, match="newer state"):
+                back_up(restored, tmp_path / "new", quiet)
+            api.client("admin").patch("/bases/atlas", json={"tissue": tissue}).raise_for_status()
+        assert back_up(restored, tmp_path / "old", quiet).versions == 2
+    assert (tmp_path / "new/backup.db").read_bytes() == good

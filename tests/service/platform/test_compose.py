@@ -36,11 +36,23 @@ def test_compose_accepts_the_file_and_exposes_only_the_api(tmp_path):
     config = json.loads(read_config(tmp_path, POSTGRES_PASSWORD="one", S3_SECRET_KEY="two").stdout)
     services = config["services"]
     assert config["networks"]["inside"]["internal"]
-    assert [name for name, each in services.items() if "ports" in each or list(each["networks"]) != ["inside"]] == [
-        "api"
-    ]
+    assert [name for name, each in services.items() if "ports" in each] == ["api"]
+    use_the_bucket = {name for name, each in services.items() if "AWS_ENDPOINT_URL" in each.get("environment", {})}
+    assert {name for name, each in services.items() if "outside" in each["networks"]} == use_the_bucket
+    assert [name for name, each in services.items() if "build" in each] == ["setup"]
+    for name, each in services.items():
+        assert "start_interval" not in each.get("healthcheck", {})  # it needs Docker Engine 25
+        if name != "setup" and each["image"] == services["setup"]["image"]:
+            assert (each["pull_policy"], bool(each["depends_on"].keys() & {"setup", "dask"})) == ("never", True)
     assert all(any(map(str.isdigit, service["image"].partition(":")[2])) for service in services.values())
     assert {name for name, service in services.items() if "healthcheck" not in service} == {"setup", "dask-worker"}
+
+
+def test_the_bucket_can_be_elsewhere(tmp_path):
+    elsewhere = {"S3_STORAGE_URL": "s3://lab/registry", "S3_ENDPOINT_URL": "https://s3.example.org"}
+    config = json.loads(read_config(tmp_path, POSTGRES_PASSWORD="one", S3_SECRET_KEY="two", **elsewhere).stdout)
+    worker = config["services"]["worker"]["environment"]
+    assert [worker["SCTOP_STORAGE_URL"], worker["AWS_ENDPOINT_URL"]] == [*elsewhere.values()]
 
 
 def test_the_services_work_together_and_mlflow_loads_the_model(team, tmp_path):

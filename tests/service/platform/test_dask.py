@@ -17,7 +17,7 @@ from sctop_core.project import Projection
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.cluster import dask_executor
-from sctop_service.datasets import dataset_path, store_dataset
+from sctop_service.datasets.files import dataset_path, store_dataset
 from sctop_service.objects.bucket import BucketStore
 from sctop_service.objects.ranged import BucketObject
 from tests.service.harness import Program, eventually

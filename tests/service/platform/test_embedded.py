@@ -63,7 +63,7 @@ def test_listing_loads_no_heavy_library(tmp_path):
     assert {"alembic", "anndata", "boto3", "mlflow", "numba", "pandas", "plotly", "uvicorn"} & set(modules) == set()
 
 
-def test_a_job_is_left_to_its_own_command_until_someone_waits_for_it(tmp_path):
+def test_closing_a_registry_cancels_its_jobs(tmp_path):
     def inspect(client, seed):
         dataset_id = atlas.upload(client, atlas.write_cells(tmp_path, seed))
         return client.post(f"/datasets/{dataset_id}/inspection").json()["id"]
@@ -75,8 +75,7 @@ def test_a_job_is_left_to_its_own_command_until_someone_waits_for_it(tmp_path):
         left = inspect(first, 1)
     with connect(tmp_path / "home") as second:
         wait(second, inspect(second, 2))
-        assert [job["id"] for job in second.get("/jobs", params={"state": "queued"}).json()["items"]] == [left]
-        assert wait(second, left)["cells"] == 90
+        assert [job["id"] for job in second.get("/jobs", params={"state": "cancelled"}).json()["items"]] == [left]
 
 
 def test_another_home_never_uses_the_stores_of_the_environment(tmp_path, monkeypatch):

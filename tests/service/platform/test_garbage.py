@@ -1,10 +1,11 @@
 from datetime import timedelta
 
-import pytest
 from sqlalchemy import update
 
-from sctop_core.errors import ConflictError
+import sctop_core
+from sctop_service.bases.bundles import store_bundle
 from sctop_service.database import clock
+from sctop_service.datasets.files import store_content
 from sctop_service.datasets.models import Dataset, Upload
 from sctop_service.jobs.models import Job
 from sctop_service.operations import garbage
@@ -36,30 +37,30 @@ def start_scoring_and_uploading(api, folder):
     return scoring.json()["id"]
 
 
-def test_only_old_objects_that_nothing_refers_to_are_collected(api, context, tmp_path, monkeypatch):
+def test_only_old_writes_that_nothing_followed_are_collected(api, context, tmp_path, monkeypatch):
     atlas.build(api, tmp_path)
     start_scoring_and_uploading(api, tmp_path)
     api.client("curator").post("/bases/atlas/versions/1/withdraw", json={"reason": "old"}).raise_for_status()
     wanted = keys(context)
-    orphans = leave(
-        context, tmp_path, "bundles/dead/manifest.json", "datasets/dead", "uploads/dead/0", "results/dead/1"
-    )
+    store_bundle(context, sctop_core.build(atlas.make_cells(2), label="cell_type"))  # as if killed before their rows
+    store_content(context, api.actor("reader"), [b"abandoned"])
+    abandoned, expired = keys(context) - wanted, leave(context, tmp_path, "uploads/dead/0", "results/dead/1")
     assert garbage.collect_garbage(context).keys == []
 
     monkeypatch.setattr(garbage, "MINIMUM_AGE", timedelta(minutes=-1))
-    assert set(garbage.collect_garbage(context, dry_run=True).keys) == orphans
-    assert keys(context) == wanted | orphans
-    assert garbage.collect_garbage(context).size == 24
+    assert set(garbage.collect_garbage(context, dry_run=True).keys) == abandoned
+    assert keys(context) == wanted | abandoned | expired
+    monkeypatch.setattr(garbage, "MINIMUM_AGE", timedelta(days=-8))
+    garbage.collect_garbage(context)
     assert keys(context) == wanted
 
 
-def test_a_database_that_knows_none_of_the_bundles_removes_nothing(context, tmp_path, monkeypatch):
+def test_what_the_database_never_heard_of_is_kept_and_named(api, context, tmp_path, monkeypatch):
+    atlas.build(api, tmp_path)
     theirs = leave(context, tmp_path, "bundles/theirs/manifest.json", "datasets/theirs")
-    monkeypatch.setattr(garbage, "MINIMUM_AGE", timedelta(minutes=-1))
-    expire(context)
-    with pytest.raises(ConflictError, match="same registry"):
-        garbage.collect_garbage(context)
-    assert keys(context) == theirs
+    monkeypatch.setattr(garbage, "MINIMUM_AGE", timedelta(days=-30))
+    assert garbage.collect_garbage(context).unknown == ["bundles/theirs", "datasets/theirs"]
+    assert theirs < keys(context)
 
 
 def test_inputs_and_results_expire_and_a_versions_files_stay(api, context, tmp_path):

@@ -107,3 +107,17 @@ def test_jobs_are_private_and_come_in_pages(api, context):
     assert other.get("/jobs", params={"everyone": True}).status_code == 403
     assert other.get(f"/jobs/{added[0]}").status_code == other.post(f"/jobs/{added[0]}/cancel").status_code == 404
     assert api.client("admin").get(f"/jobs/{added[0]}", params={"wait": 0.1}).json()["owner"] == "reader"
+
+
+def test_users_take_turns(api, context):
+    busy, other = api.actor("reader"), api.actor("curator")
+    added = [add(context, owner) for owner in (busy, busy, busy, other)]
+    assert [claim(context, "short").job_id for _ in range(2)][1] == added[3]
+
+
+def test_a_mirror_job_that_always_crashes_is_given_up(context):
+    job_id = add(context, SYSTEM)
+    for _ in range(context.settings.job_attempts):
+        give_up(context, claim(context, "system"), Failure("a fault", crashed=True))
+        pass_time(context)
+    assert get_job(context, SYSTEM, job_id).state == "failed"

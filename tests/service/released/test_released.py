@@ -204,3 +204,7 @@ def test_no_secret_is_in_a_fixture(release):
     secret = re.compile(rb"sctop_[\w-]{43}")
     assert secret.search(next(iter(release.secrets.values())).encode())
     assert [file for file in release.folder.rglob("*") if file.is_file() and secret.search(file.read_bytes())] == []
+
+
+def test_a_registry_may_update_the_backup_that_it_made_before(release, tmp_path):
+    admin(Settings.embedded(release.folder / "home"), tmp_path, "backup", release.folder / "backup")

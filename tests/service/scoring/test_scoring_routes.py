@@ -1,6 +1,7 @@
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib.resources import files
 
 import anndata
@@ -11,7 +12,9 @@ import pytest
 from sctop_core.wire import MEDIA_TYPE
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
-from sctop_service.scoring.stored import load_result
+from sctop_service.scoring import immediate
+from sctop_service.scoring.results import load_result
+from tests.service.harness import Api
 
 SCORE, EXPLAIN = "/bases/tiny/versions/published/score", "/bases/tiny/versions/1/explain"
 
@@ -122,19 +125,25 @@ def test_a_jobs_result_is_its_owners(api, reader, basis, cells, file):
     assert loaded.explain(cell=3).to_json() == expected.explain(cell=3).to_json()
 
 
-def test_scoring_past_the_limit_on_concurrency_is_told_to_retry(reader, basis, cells):
-    has_slot, may_finish = threading.Event(), threading.Event()
+def test_one_user_gets_half_of_the_scoring_places_and_the_rest_are_told_to_retry(api, basis, cells, monkeypatch):
+    def score(user):
+        return clients[user].post(SCORE, json=as_json(cells[:1]))
 
-    def slow_body():
-        yield b"{"
-        has_slot.set()
+    def score_when_allowed(*arguments, **options):
+        scoring.release()
         may_finish.wait(60)
+        return score_cells(*arguments, **options)
 
-    with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(reader.post, SCORE, content=slow_body())
-        assert has_slot.wait(60)
-        refused = reader.post(SCORE, json=as_json(cells[:1]))
+    api.context.settings = api.context.settings.model_copy(update={"max_concurrent_scoring": 2})
+    with closing(Api(api.context)) as limited, ThreadPoolExecutor() as pool:
+        clients = {user: limited.client("reader", user) for user in ("first", "second", "third")}
+        scoring, may_finish, score_cells = threading.Semaphore(0), threading.Event(), immediate.score_cells
+        monkeypatch.setattr(immediate, "score_cells", score_when_allowed)
+        held, refused = [], []
+        for admitted, told_to_retry in (("first", "first"), ("second", "third")):
+            held.append(pool.submit(score, admitted))
+            assert scoring.acquire(timeout=60)
+            refused.append(score(told_to_retry))
         may_finish.set()
-
-    assert (refused.status_code, refused.headers["Retry-After"], slow.result().status_code) == (429, "1", 422)
-    assert reader.post(SCORE, json=as_json(cells[:1])).status_code == 200
+        assert [(answer.status_code, answer.headers["Retry-After"]) for answer in refused] == [(429, "1")] * 2
+        assert [answer.status_code for answer in (*(future.result() for future in held), score("third"))] == [200] * 3

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from sctop_client.cli.frame import note
+from sctop_client.interruption import unwinding_on_termination
 from sctop_core.errors import SctopError
 from sctop_core.version import __version__
 
@@ -19,7 +20,7 @@ _SECTIONS = {
     "Make one": {"inspect": "files", "build": "build", "derive": "build", "import": "build", "export": "files"},
     "Judge it": {"validate": "evidence", "diff": "evidence", "verify": "evidence"},
     "Release it": dict.fromkeys(["edit", "policy", "publish", "alias", "withdraw"], "release"),
-    "Your work": {"jobs": "account", "tokens": "account"},
+    "Your work": {"datasets": "storage", "results": "storage", "jobs": "account", "tokens": "account"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -47,7 +48,8 @@ class _Commands(click.Group):
         logger, notes = logging.getLogger("sctop_client"), _Notes()
         logger.addHandler(notes)
         try:
-            return super().invoke(ctx)
+            with unwinding_on_termination():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has had enough
         except (SctopError, OSError) as refusal:

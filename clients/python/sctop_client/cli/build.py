@@ -109,7 +109,5 @@ def import_command(name: str, file: str, as_json: bool, **fields: Any) -> None:
 def _report(version: Json, as_json: bool) -> None:
     reference = version["reference"]
     emit(version, as_json, show_version)
-    if not version["created"]:
-        note(f"The same request made {reference} before, so there is no new version.")
     if version["state"] == "draft":
         note(f"{reference} is a draft. Release it with: sctop publish {reference}")

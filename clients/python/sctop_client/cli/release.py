@@ -16,10 +16,10 @@ from sctop_core.errors import GateError, InputError
 @click.argument("name")
 @options.metadata
 @json_option
-def edit_command(name: str, as_json: bool, **metadata: str | None) -> None:
+def edit_command(name: str, as_json: bool, **metadata: Any) -> None:
     """Change a basis's description, species, tissue, licence or citation.
 
-    No version changes. An empty value clears a field.
+    A published version keeps the licence and citation that it has. An empty value clears a field.
     """
     if not chosen(metadata):
         raise InputError("Say what to change: --description, --species, --tissue, --license or --citation.")

@@ -31,7 +31,7 @@ def score_command(
     """Score and label the cells of a file.
 
     The version is pulled and the cells are scored here, so they never leave this machine. A client without its `local`
-    extra sends the file, as --remote does. A pinned version that is cached needs no registry.
+    extra sends the file, as --remote does. A pinned version that is cached works with the registry down.
     """
     settings = chosen(settings)
     destination = Destination.choose(output, input_files(file, settings))

@@ -24,7 +24,8 @@ def jobs_page(request: Request, context: Service, actor: Caller, paging: Paged) 
 def job_page(request: Request, context: Service, actor: Caller, job_id: str) -> Response:
     job = jobs.get_job(context, actor, job_id)
     outcome = links.outcome(job)
-    return redirect(outcome) if outcome else render(request, "job.html", job=job)
+    note = (job.result or {}).get("note")
+    return redirect(outcome) if outcome and not note else render(request, "job.html", job=job, note=note)
 
 
 @router.post("/{job_id}/cancel")

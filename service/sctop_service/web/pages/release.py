@@ -3,12 +3,13 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
+from pydantic import Json
 
 from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Service
 from sctop_service.bases import aliases, catalogue, editing, release
 from sctop_service.bases.references import join, resolve
-from sctop_service.bases.schemas import AliasChange, AliasMove, Metadata, Release, Withdrawal
+from sctop_service.bases.schemas import AliasChange, AliasMove, Metadata, MetadataChange, Release, Withdrawal
 from sctop_service.text import Line
 from sctop_service.web import links
 from sctop_service.web.rendering import redirect, render
@@ -20,11 +21,16 @@ class _AliasForm(AliasChange):
     alias: Line
 
 
+class _AboutForm(Metadata):
+    shown: Json[Metadata]
+
+
 @router.get("/release")
 def release_page(request: Request, context: Service, actor: Caller, name: str, version: str) -> Response:
     require(actor, Role.CURATOR)
     found = catalogue.get_version(context, actor, join(name, version))
-    return render(request, "release.html", version=found, gates=release.check_gates(context, actor, found.reference))
+    gates, basis = release.check_gates(context, actor, found.reference), catalogue.get_basis(context, actor, name)
+    return render(request, "release.html", version=found, basis=basis, gates=gates)
 
 
 @router.post("/publish")
@@ -50,7 +56,14 @@ def withdraw(context: Service, actor: Caller, name: str, version: str, form: Ann
 
 
 @router.post("/describe")
-def describe(context: Service, actor: Caller, name: str, version: str, form: Annotated[Metadata, Form()]) -> Response:
-    """The form has every field, so one that is blank was cleared."""
-    editing.edit_metadata(context, actor, name, Metadata(**{field: value or "" for field, value in form}))
+def describe(context: Service, actor: Caller, name: str, version: str, form: Annotated[_AboutForm, Form()]) -> Response:
+    """Saves only what differs from the page as it was shown, so it never undoes a colleague's edit."""
+    typed = {field: getattr(form, field) or "" for field in Metadata.model_fields}
+    changed = {
+        field: text
+        for field, text in typed.items()
+        if text.splitlines() != (getattr(form.shown, field) or "").splitlines()
+    }
+    expect = Metadata(**form.shown.model_dump(include=set(changed)))
+    editing.edit_metadata(context, actor, name, MetadataChange(**changed, expect=expect))
     return redirect(links.version(join(name, version)))

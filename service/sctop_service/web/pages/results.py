@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from sctop_service.api import Caller, Service
-from sctop_service.scoring.stored import load_result
+from sctop_service.scoring.results import delete_result, load_result
 from sctop_service.web.pages.jobs import finished_job
-from sctop_service.web.rendering import render, send_figure
+from sctop_service.web.rendering import redirect, render, send_figure
 
 if TYPE_CHECKING:
     from sctop_core.readers import Dataset
@@ -36,6 +36,12 @@ def result_page(request: Request, context: Service, actor: Caller, job_id: str) 
         groups={name: call.dropna() for name, call in result.calls.iterrows()} if summary["by"] else {},
         first_cell=result.scores.index[0],
     )
+
+
+@router.post("/delete")
+def delete(context: Service, actor: Caller, job_id: str) -> Response:
+    delete_result(context, actor, job_id)
+    return redirect("/jobs")
 
 
 @router.get("/coordinates")
