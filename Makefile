@@ -12,7 +12,7 @@ export SCTOP_TEST_WHEEL ?= $(wildcard $(PEERS)/*.whl)
 # Or each of the many processes that a demo or a test starts would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test peers lint check-install bench lock python
+.PHONY: demo install test peers lint docs check-install bench lock python
 
 demo: .venv/installed
 	$(BIN)/sctop demo $(ARGS)
@@ -29,6 +29,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict --quiet
 
 check-install: | python
 	PATH="$$PATH:$(CURDIR)/.venv-uv/bin" bash .ci/check-install
@@ -53,7 +56,7 @@ python: | $(filter .venv-uv/%,$(UV))
 .venv/pyvenv.cfg: .python-version | python
 	$(VENV) --seed .venv
 
-.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt $(wildcard service/requirements.txt clients/python/requirements*.txt)
 	$(INSTALL) --python .venv --constraint constraints.txt --editable .
 	@touch $@
 

@@ -30,7 +30,7 @@ plugins:
         python:
           paths: [., clients/python]
           options:
-            filters: ["!^_"]
+            filters: ["!^_", "!^(scorer|source|of|scratch|stored_rows|linear|chunks_for|values_only)$"]
             heading_level: 3
             members_order: source
             merge_init_into_class: true

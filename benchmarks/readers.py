@@ -42,7 +42,7 @@ print(min(timeit.repeat(sys.argv[2], globals=globals(), number=1, repeat=int(sys
 
 def read_through(path: Path) -> int:
     """Names, cleaned genes and every value, on the threads that building and scoring use."""
-    from sctop_core.parallel import Runner
+    from sctop_core.compute.parallel import Runner
     from sctop_core.readers import features, read
 
     features._clean.cache_clear()
@@ -60,7 +60,7 @@ def seconds(work: Callable[[], object]) -> float:
 def compare(cells, copies: int, formats: list[str]) -> None:
     import anndata
 
-    from tests.readers.writers import WRITERS
+    from tests.core.readers.writers import WRITERS
 
     many = anndata.concat([cells] * copies, index_unique="_", merge="same")
     print("| format | cells | ours (s) | scanpy (s) | ratio |\n|---|---|---|---|---|")

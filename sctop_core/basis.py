@@ -1,245 +1,275 @@
-"""A basis is a view of its bundle, so one that was just built and one that was loaded cannot differ."""
+"""The basis that users hold. It is a view of its bundle, so one just built and one loaded cannot differ."""
 
-import copy
-import json
-import os
-from collections.abc import Iterable, Mapping
-from concurrent.futures import Executor
-from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any
 
 import pandas as pd
 
-from sctop_core import explain
-from sctop_core.bundle import Bundle
-from sctop_core.calibration import Calibration
-from sctop_core.contents import cosines, read_array, read_axes, read_json
-from sctop_core.controls import Controls
-from sctop_core.depth import Depth
+from sctop_core.bundle.format1 import unpack
+from sctop_core.bundle.manifest import Bundle
+from sctop_core.checks.options import checking_all_options, stated
+from sctop_core.compute.parallel import Progress, Runner, Workers
 from sctop_core.errors import InputError
-from sctop_core.explanation import Explanation
-from sctop_core.genes import GENE_TABLES, GeneList
-from sctop_core.metrics import Metrics
-from sctop_core.parallel import Progress, Runner
-from sctop_core.query import Query, align
+from sctop_core.evaluation.diff import diff
+from sctop_core.evaluation.metrics import Metrics
+from sctop_core.evaluation.validation import validate_on
+from sctop_core.exchange import export_basis
+from sctop_core.model.axes import cosines
 from sctop_core.readers import read
-from sctop_core.result import Result
-from sctop_core.stream import ScoreStream
-from sctop_core.version import __version__
+from sctop_core.recipe import Recipe, parse_recipe
+from sctop_core.results.explanation import Explanation, Question
+from sctop_core.results.result import Result
+from sctop_core.scoring import explain
+from sctop_core.scoring.explain import LocalExplainer
+from sctop_core.scoring.scorer import Scorer
+from sctop_core.scoring.stream import ScoreOptions, ScoreStream
+from sctop_core.shapes import CellType, Controls, Data, Diff, LabelMap, Location, Provenance, Report, Summary
 
-if TYPE_CHECKING:
-    from sctop_core.recipe import Recipe
-
-_CACHED_GENE_LISTS = 8
+_READING = ("layer", "genome", "orientation", "annotations")
 
 
+@checking_all_options
 class Basis:
-    """Reference cell types to score against. `build` and `load` make one."""
+    """Cell types to score against. `build`, `load` and a registry's `pull` make one."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        manifest, document = json.loads(bundle.manifest), read_json(bundle, "basis.json")
+    def __init__(self, bundle: Bundle, scorer: Scorer | None = None) -> None:
         self._bundle = bundle
-        self._recipe: dict[str, Any] = manifest["recipe"]
-        self._types: list[dict[str, Any]] = document["types"]
-        self.provenance: dict[str, Any] = manifest["provenance"]
-        self.report: dict[str, Any] = document["report"]
-        self.controls: Controls = document["controls"]
-        self.depth = Depth(**document["depth"]) if document["depth"] else None
-        self.method: str = self._recipe["method"]
-        self.tau: float = self._recipe["tau"]
-        self.is_panel = self._recipe["panel"] is not None
-        self.types: list[str] = [kind["name"] for kind in self._types]
-        self.ontology_ids = {kind["name"]: kind["ontology_id"] for kind in self._types if kind["ontology_id"]}
-        self.gene_list = GeneList.from_json(read_json(bundle, "genes.json"))
-        self.axes = read_axes(bundle, self.types, self._recipe)
-        self.calibration = Calibration.from_json(document["calibration"]) if document["calibration"] else None
-        self.detection = read_array(bundle, "detection") if self.calibration else None
-        self.stored_eta = read_array(bundle, "eta")
-        self.alignment = lru_cache(_CACHED_GENE_LISTS)(partial(align, self))
-        self.name: str | None = None
-        self.version: int | None = None
-        self.notice: str | None = None
+        self.scorer = scorer or Scorer.of(unpack(bundle), bundle.digest)
+        self._contents = contents = self.scorer.contents
+        self.types: list[str] = list(contents.axes.types)
+        """The cell types, in the order of the scores' columns."""
+        self.digest: str = bundle.digest
+        """The SHA-256 that pins its scores and calls."""
+        self.reference: str = self.scorer.reference
+        """How results name it: `name@3` for a registry's version, or else the start of its digest."""
+        self.name, self.version, self.notice = self.scorer.name, self.scorer.version, self.scorer.notice
+        self.method: str = contents.method.name
+        self.tau: float = contents.recipe["tau"]
+        self.provenance: Provenance = contents.provenance
+        """What it was made from, and with what."""
+        self.report: Report = contents.report
+        """What the build left out, its notes and its advice."""
+        self.controls: Controls = contents.controls
 
-    def named(self, name: str, version: int, notice: str | None = None) -> Self:
+    def named(self, name: str, version: int, notice: str | None = None) -> Basis:
         """The same basis, whose results name it as a version of a registry."""
-        named = copy.copy(self)
-        named.name, named.version, named.notice = name, version, notice
-        return named
-
-    @property
-    def digest(self) -> str:
-        return self._bundle.digest
-
-    @property
-    def reference(self) -> str:
-        return f"{self.name}@{self.version}" if self.name else f"sha256:{self.digest[:12]}"
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """What every result says of the basis and the software behind it."""
-        basis = {key: getattr(self, key) for key in ("reference", "name", "version", "digest", "method", "notice")}
-        return basis | {"software": f"sctop-registry {__version__}", "gene_tables": GENE_TABLES}
+        return Basis(self._bundle, replace(self.scorer, name=name, version=version, notice=notice))
 
     @cached_property
     def recipe(self) -> Recipe:
-        from sctop_core.recipe import parse_recipe
-
-        return parse_recipe(self._recipe)
+        """The settings that it was built with."""
+        return parse_recipe(self._contents.recipe)
 
     @cached_property
     def metrics(self) -> Metrics | None:
         """From the build's own validation. An imported basis has none."""
-        document = read_json(self._bundle, "metrics.json")
-        return Metrics.from_json(document) if document else None
+        return Metrics.from_json(self._contents.metrics) if self._contents.metrics else None
 
     @property
     def genes(self) -> pd.Index:
-        return self.gene_list.names[self.axes.used]
+        """The genes that it scores with."""
+        return self._contents.genes.names[self._contents.axes.used]
 
     @property
     def xi(self) -> pd.DataFrame:
-        return pd.DataFrame(self.axes.xi, self.genes, self.types, copy=True)
+        """Genes x types: each type's column."""
+        return pd.DataFrame(self._contents.axes.xi, self.genes, self.types, copy=True)
 
     @property
     def eta(self) -> pd.DataFrame:
-        return pd.DataFrame(self.stored_eta, self.types, self.genes, copy=True)
+        """Types x genes: how much each gene's z adds to each score."""
+        return pd.DataFrame(self._contents.eta, self.types, self.genes, copy=True)
 
     @property
     def overlap(self) -> pd.DataFrame:
         """The matrix A: xi' xi over the number of genes."""
-        return pd.DataFrame(read_array(self._bundle, "A"), self.types, self.types, copy=True)
+        return pd.DataFrame(self._contents.overlap, self.types, self.types, copy=True)
 
     @property
     def similarity(self) -> pd.DataFrame:
-        """The cosine form of A."""
-        return pd.DataFrame(cosines(read_array(self._bundle, "A")), self.types, self.types)
+        """Types x types: the cosines of their columns."""
+        return pd.DataFrame(cosines(self._contents.overlap), self.types, self.types)
 
     @property
     def f_values(self) -> pd.Series | None:
-        """ANOVA's F for every gene of the reference, where genes were selected by it."""
-        if "F.npy" not in self._bundle.contents:
-            return None
-        return pd.Series(read_array(self._bundle, "F"), self.gene_list.names, name="F", copy=True)
+        """ANOVA's F for every gene of the atlas, where genes were selected by it."""
+        values = self._contents.f_values
+        return None if values is None else pd.Series(values, self._contents.genes.names, name="F", copy=True)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """Everything but the arrays, as JSON."""
-        types = [
-            kind
-            | {
+        types: list[CellType] = [
+            {
+                **kind,
                 "top_genes": self.top_genes(kind["name"], 10).index.tolist(),
                 "control": self.controls.get(kind["name"], [])[1::9] or None,  # the 5th, 50th and 95th percentiles
             }
-            for kind in self._types
+            for kind in self._contents.types
         ]
-        return {
-            "method": self.method,
-            "species": self.gene_list.species,
-            "n_cells": sum(kind["cells"] or 0 for kind in types),
-            "n_genes": len(self.axes.used),
-            "types": types,
-            "metrics": read_json(self._bundle, "metrics.json"),
-            "recipe": self._recipe,
-            "provenance": self.provenance,
-            "report": self.report,
-        }
+        return Summary(
+            method=self.method,
+            species=self._contents.genes.species,
+            n_cells=sum(kind["cells"] or 0 for kind in types),
+            n_genes=len(self._contents.axes.used),
+            types=types,
+            metrics=self._contents.metrics,
+            recipe=self._contents.recipe,
+            provenance=self.provenance,
+            report=self.report,
+        )
 
-    def save(self, folder: str | os.PathLike[str]) -> str:
+    def save(self, folder: Location) -> str:
         """Writes the bundle, and returns its digest."""
         self._bundle.write(folder)
         return self.digest
 
-    def prepare(self, query: Any, *, orthologs: bool = False, **read_options: Any) -> Query:
-        data = read(query, **read_options)
-        return Query(data, self.alignment(data.gene_list, orthologs))
+    def export(self, path: Location) -> None:
+        """Writes its columns for the `sctop` package, as .h5ad or .csv."""
+        genes = self._contents.genes.take(self._contents.axes.used)
+        export_basis(self.xi, genes, [kind["cells"] for kind in self._contents.types], path)
 
-    def score(self, query: Any, **options: Any) -> Result:
-        """Scores a path, what `read` returns, an AnnData or a DataFrame.
+    def score(
+        self,
+        query: Data,
+        *,
+        by: str | None = None,
+        tau: float | None = None,
+        orthologs: bool = False,
+        percentile: bool = False,
+        controls: Data = None,
+        controls_label: str | None = None,
+        layer: str | None = None,
+        genome: str | None = None,
+        orientation: str | None = None,
+        annotations: Data = None,
+        progress: Progress | None = None,
+        executor: Workers | None = None,
+    ) -> Result:
+        """Scores and labels cells. `layer`, `genome`, `orientation` and `annotations` are those of `read`.
 
-        `by` scores the groups of a cell column instead of cells. `tau` replaces the basis's threshold. `orthologs`
-        maps between human and mouse. `controls`, with `controls_label`, are cells to compare with instead of the
-        basis's own. `percentile` adds where each top score stands among the controls of its type, as `controls` does
-        too. `progress`, `executor` and the options of `read` are taken too.
+        Args:
+            query: A file, a folder, an AnnData, a DataFrame, or what `read` returns.
+            by: A cell column, such as clusters, whose groups are scored instead of the cells.
+            tau: Replaces the basis's threshold for `unspecified`.
+            orthologs: Maps human and mouse genes one to one.
+            percentile: Adds where each top score stands among control cells of its type.
+            controls: Your own control cells, instead of the atlas's. This implies `percentile`.
+            controls_label: Their column of types. Without one, each counts for the type that it is called.
+            progress: Is called with the stage and the fraction done.
+            executor: A `concurrent.futures` executor or a Dask client, instead of this process's threads.
         """
-        return self.score_chunks(query, **options).whole()
+        return self._stream(locals()).whole()
 
-    def score_chunks(self, query: Any, **options: Any) -> ScoreStream:
-        """Like `score`, but part by part, so that memory does not grow with the file."""
-        return ScoreStream(self, query, **options)
+    def score_chunks(
+        self,
+        query: Data,
+        *,
+        by: str | None = None,
+        tau: float | None = None,
+        orthologs: bool = False,
+        percentile: bool = False,
+        controls: Data = None,
+        controls_label: str | None = None,
+        layer: str | None = None,
+        genome: str | None = None,
+        orientation: str | None = None,
+        annotations: Data = None,
+        progress: Progress | None = None,
+        executor: Workers | None = None,
+    ) -> ScoreStream:
+        """Like `score`, but gives results part by part, so that memory does not grow with the file."""
+        return self._stream(locals())
 
     def explain(
         self,
-        query: Any,
+        query: Data,
         *,
         cell: str | int | None = None,
         group: tuple[str, str] | None = None,
         type: str | None = None,
         versus: str | None = None,
         top: int = 20,
-        **options: Any,
+        orthologs: bool = False,
+        layer: str | None = None,
+        genome: str | None = None,
+        orientation: str | None = None,
+        annotations: Data = None,
     ) -> Explanation:
         """Like `Result.explain`, without scoring the other cells."""
-        prepared = self.prepare(query, **options)
-        return explain.explain(self, prepared, cell=cell, group=group, type=type, versus=versus, top=top)
+        prepared = self.scorer.prepare(read(query, **stated(locals(), _READING)), orthologs)
+        return LocalExplainer(self.scorer, prepared).explain(Question(cell, group, type, versus, top))
 
     def top_genes(self, type: str, top: int = 20) -> pd.DataFrame:
         """The genes whose expression raises a type's score most."""
-        return explain.top_genes(self, type, top)
+        return explain.top_genes(self._contents, type, top)
 
     def marker_ranks(self, type: str, genes: Iterable[str]) -> pd.DataFrame:
         """Where known markers rank among a type's predictive genes."""
-        return explain.marker_ranks(self, type, genes)
+        return explain.marker_ranks(self._contents, type, genes)
 
     def validate(
         self,
-        data: Any,
+        data: Data,
         *,
         label: str,
-        label_map: Mapping[str, str | None] | None = None,
+        label_map: LabelMap | None = None,
+        orthologs: bool = False,
+        layer: str | None = None,
+        genome: str | None = None,
+        orientation: str | None = None,
+        annotations: Data = None,
         progress: Progress | None = None,
-        executor: Executor | None = None,
-        **options: Any,
+        executor: Workers | None = None,
     ) -> Metrics:
         """Tests the basis on independent labelled cells. `label_map` turns their labels into its types."""
-        from sctop_core.validation import validate_on
-
+        query = self.scorer.prepare(read(data, **stated(locals(), _READING)), orthologs)
         runner = Runner(executor, progress).during("Validating", 0, 1)
-        return validate_on(self.prepare(data, **options), label, label_map or {}, self.tau, runner)
+        return validate_on(query, label, label_map or {}, self.tau, runner)
+
+    def diff(
+        self,
+        new: Basis,
+        *,
+        on: Data = None,
+        orthologs: bool = False,
+        progress: Progress | None = None,
+        executor: Workers | None = None,
+    ) -> Diff:
+        """What changed from this basis to `new`, and with `on` which of those cells change label."""
+        return diff(self.scorer, new.scorer, None if on is None else read(on), orthologs, Runner(executor, progress))
 
     def plot_confusion(self) -> Any:
-        return _figures().confusion(self._require_metrics(), caption=self.reference)
+        """Which types its held-out cells were called."""
+        return _figures().confusion(self._require_metrics().confusion, caption=self.reference)
 
     def plot_f1(self) -> Any:
-        return _figures().f1_per_type(self._require_metrics(), caption=self.reference)
+        """Each type's F1 on held-out cells."""
+        return _figures().f1_per_type(self._require_metrics().per_type, caption=self.reference)
 
     def plot_reliability(self) -> Any:
-        return _figures().reliability(self._require_metrics(), caption=self.reference)
+        """How often calls of each confidence were right."""
+        return _figures().reliability(self._require_metrics().reliability, caption=self.reference)
 
     def plot_similarity(self) -> Any:
+        """How alike its types are."""
         return _figures().similarity(self.similarity, caption=self.reference)
+
+    def _stream(self, arguments: dict[str, Any]) -> ScoreStream:
+        data = read(arguments["query"], **stated(arguments, _READING))
+        options = ScoreOptions(**stated(arguments, ScoreOptions.__dataclass_fields__))
+        return ScoreStream(self.scorer, data, options, Runner(arguments["executor"], arguments["progress"]))
 
     def _require_metrics(self) -> Metrics:
         if self.metrics is None:
             raise InputError(f"{self.reference} was imported, so it has no cross-validation. Use `sctop validate`.")
         return self.metrics
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Basis, (self._bundle,), {"name": self.name, "version": self.version, "notice": self.notice}
-
     def __repr__(self) -> str:
-        return f"Basis({self.reference}: {len(self.types)} types x {len(self.axes.used):,} genes, {self.method})"
-
-
-def load(folder: str | os.PathLike[str], digest: str | None = None) -> Basis:
-    """Opens a bundle after checking every file against the manifest, and the manifest against `digest`."""
-    return Basis(Bundle.read(folder, digest))
+        return f"Basis({self.reference}: {len(self.types)} types x {len(self.genes):,} genes, {self.method})"
 
 
 def _figures() -> Any:
-    from sctop_core import figures  # Plotly is slow to import
-
-    return figures
+    return resolve_name("sctop_core.figures")  # Plotly is slow to import

@@ -31,6 +31,12 @@ class RecipeError(InputError):
     code = "invalid-recipe"
 
 
+class OptionError(InputError):
+    """A keyword that a function does not have."""
+
+    code = "unknown-option"
+
+
 class LimitError(SctopError):
     """Input past a stated limit of size."""
 

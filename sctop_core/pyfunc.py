@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from sctop_core.basis import Basis, load
-from sctop_core.bundle import NOTICE
+from sctop_core.api import load
+from sctop_core.basis import Basis
+from sctop_core.bundle.manifest import NOTICE
 
 
 @dataclass(frozen=True)

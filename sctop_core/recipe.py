@@ -3,17 +3,32 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
+from sctop_core.checks.limits import MAX_GENES
 from sctop_core.errors import RecipeError
-from sctop_core.limits import MAX_GENES
+from sctop_core.model.methods import DEFAULT_METHOD, METHODS
 from sctop_core.version import ALGORITHM_REVISION
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Column = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
 Panel = Annotated[list[Name], Field(min_length=1, max_length=MAX_GENES)]
+
+# Stored keys leave out what has these values, so this must not follow a change of default, and gets no new setting.
+_UNSTATED = {"method": "mean", "min_cells": 10, "folds": 5, "seed": 0, "tau": 0.1, "drop": [], "more": []}
+_UNSTATED |= {"label_map": {}, "where": {}, "relabel": {}, "orthologs": False, "imported": False, "standardize": False}
+
+
+def _known_method(name: str) -> str:
+    if name not in METHODS:
+        raise ValueError(f"choose one of {', '.join(METHODS)}")
+    return name
+
+
+MethodName = Annotated[str, AfterValidator(_known_method), Field(json_schema_extra={"enum": [*METHODS]})]
 
 
 class Strict(BaseModel):
@@ -40,7 +55,7 @@ class Source(Strict):
     orthologs: bool = False
     """Maps a further dataset's genes between human and mouse."""
 
-    def read_options(self) -> dict[str, Any]:
+    def read_options(self) -> dict[str, str]:
         return self.model_dump(include={"layer", "genome", "orientation"}, exclude_none=True)
 
 
@@ -51,7 +66,7 @@ class Recipe(Source):
     """Further datasets. All are ranked over the genes that they share."""
     imported: bool = False
     """The input is a finished basis of the `sctop` package, not cells."""
-    method: Literal["mean", "weighted", "sctop2", "sctop1"] = "mean"
+    method: MethodName = DEFAULT_METHOD
     """`mean` gives cell-fate coordinates, `weighted` the most accurate labels, and the others agree with `sctop`."""
     min_cells: Annotated[int, Field(ge=1, le=10**9)] = 10
     """Types with fewer cells are left out. Lower keeps rare types, with noisier columns."""
@@ -74,7 +89,7 @@ class Recipe(Source):
     relabel: dict[Name, Name] = {}
     """Label to type. Labels with one type are merged."""
     panel: Panel | None = None
-    """Ranks the reference, and each query, over these genes alone."""
+    """Ranks the atlas, and each query, over these genes alone."""
 
     @property
     def sources(self) -> list[Source]:
@@ -111,8 +126,10 @@ def parse[Model: BaseModel](model: type[Model], fields: Mapping[str, Any]) -> Mo
 def _in_words(problem: Mapping[str, Any]) -> str:
     field = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"there is no setting {field!r}"
-    return f"{field}: {problem['msg']}" if field else str(problem["msg"]).removeprefix("Value error, ")
+        close = get_close_matches(field.rpartition(".")[2], Recipe.model_fields, 1)
+        return f"there is no setting {field!r}" + "".join(f" (did you mean {name!r}?)" for name in close)
+    cause = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {cause}" if field else cause
 
 
 def parse_recipe(fields: Mapping[str, Any]) -> Recipe:
@@ -120,9 +137,15 @@ def parse_recipe(fields: Mapping[str, Any]) -> Recipe:
 
 
 def request_key(recipe: Recipe, digests: Sequence[str | None]) -> str:
-    """Equal for requests that give the same basis. Defaults are left out, so a new setting changes no old key."""
-    fields = recipe.model_dump(mode="json", exclude_defaults=True)
+    """Equal for requests that give the same basis."""
+    fields = _stated(recipe.model_dump(mode="json"))
+    if recipe.more:
+        fields["more"] = [_stated(source) for source in fields["more"]]
     for unordered in fields.keys() & {"keep", "drop", "panel"}:
         fields[unordered] = sorted(set(fields[unordered]))
     request = json.dumps([ALGORITHM_REVISION, fields, list(digests)], sort_keys=True)
     return hashlib.sha256(request.encode()).hexdigest()
+
+
+def _stated(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value != _UNSTATED.get(name)}

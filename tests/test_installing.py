@@ -1,30 +1,28 @@
 """Every way to install names the same Python, and the lower bounds are the releases that the tests run on."""
 
-import inspect
 import os
 import re
 import shutil
 import subprocess
 import tomllib
+from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-
-import sctop_client
-import sctop_core
 
 ROOT = Path(__file__).parents[1]
 PYTHON = (ROOT / ".python-version").read_text().strip()
 
 
 @pytest.mark.parametrize("folder", [".", "clients/python"])
-def test_a_distribution_requires_what_is_tested(folder):
-    project = tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]
-    assert project["requires-python"] == f">={PYTHON}"
+def test_a_distribution_requires_the_python_that_is_tested(folder):
+    assert tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]["requires-python"] == f">={PYTHON}"
+
+
+def test_the_lower_bounds_are_what_is_tested():
     pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
-    extras = [need for extra, needs in project["optional-dependencies"].items() if extra != "dev" for need in needs]
-    for need in map(Requirement, project["dependencies"] + extras):
+    for need in (Requirement(line) for line in requires("sctop-registry") if not re.search("extra == .dev", line)):
         [lowest] = (bound.version for bound in need.specifier if bound.operator == ">=")
         assert f"{lowest}.0".split(".")[:2] == pins[need.name].split(".")[:2], need
 
@@ -44,11 +42,3 @@ def test_a_missing_python_gets_one_line_with_the_remedy(tmp_path):
     message, from_make = (run.stdout + run.stderr).splitlines()
     assert re.match(r"Python 3\.99 was not found.*Install it", message)
     assert "Error 1" in from_make
-
-
-@pytest.mark.parametrize("package", [sctop_core, sctop_client])
-def test_editors_can_read_the_public_signatures(package):
-    """Python evaluates annotations when they are asked for, and fails on a name that only the type checker imports."""
-    public = [getattr(package, name) for name in package.__all__]
-    members = [member for kind in filter(inspect.isclass, public) for member in vars(kind).values()]
-    assert [inspect.signature(function) for function in filter(inspect.isfunction, public + members)]

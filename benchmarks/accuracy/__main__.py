@@ -19,8 +19,9 @@ import pandas as pd
 
 import sctop_core
 from benchmarks.accuracy.tasks import LABEL, load_cells, load_tasks, macro_f1, split
-from sctop_core.check import check_genes
-from sctop_core.provenance import Input
+from sctop_core.building.check import check_genes
+from sctop_core.building.inputs import Input
+from sctop_core.compute.parallel import Runner
 
 METHODS = ("mean", "weighted")
 PANEL_GENES = 300
@@ -119,7 +120,7 @@ def _panel_rows(data: Path) -> Iterator[Row]:
             basis = sctop_core.build(task.reference, LABEL, method=method)
             for name, genes in _panels_of(task.reference).items():
                 cut = sctop_core.read(query[:, genes].copy())
-                expected = check_genes(basis, cut.gene_list, [Input(task.reference)])["top1"]
+                expected = check_genes(basis.scorer, cut.gene_list, [Input(task.reference)], False, Runner())["top1"]
                 calls = basis.score(cut).calls
                 is_right = calls["best"] == query.obs[LABEL]
                 yield {

@@ -12,7 +12,7 @@ from distributed import Client
 import sctop_core
 from benchmarks.speed.inputs import LABEL, write_atlas
 from benchmarks.speed.measure import duration, row, table
-from sctop_core.parallel import thread_count
+from sctop_core.compute.parallel import thread_count
 from tests.service.harness.programs import Program, free_port
 
 _QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -50,4 +50,4 @@ def _workers(folder: Path, variables: dict[str, str]) -> Iterator[Executor]:
         client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
         client.wait_for_workers(thread_count())
         client.run(sctop_core.warm_up)
-        yield client.get_executor()
+        yield client

@@ -14,8 +14,7 @@ from benchmarks.speed.inputs import LABEL, make_cells
 from benchmarks.speed.measure import SCTOP, duration, row, run, table, typical
 from sctop_client import Registry
 from sctop_core import figures
-from sctop_core.diff import diff
-from sctop_core.outputs import Destination
+from sctop_core.results.outputs import Destination
 from tests.service.harness import live_server
 
 Works = dict[str, Callable[[], object]]
@@ -57,7 +56,7 @@ def _core(file: Path, basis: sctop_core.Basis, other: sctop_core.Basis, bundle: 
         "score": lambda: Destination.choose(file.with_suffix(".csv")).write(basis.score_chunks(file)),
         "explain": lambda: basis.explain(file, cell="0_0_5"),
         "group": lambda: basis.score(file, by=LABEL),
-        "diff": lambda: diff(basis, other, file),
+        "diff": lambda: basis.diff(other, on=file),
         "plot": lambda: figures.save(basis.score(file).plot(), file.with_suffix(".html")),
         "pull": lambda: sctop_core.load(bundle),
     }

@@ -36,8 +36,8 @@ def race(work: str, ours: Callable[[], object], peer: str, theirs: Callable[[], 
 def scoring(folder: Path) -> None:
     table("Scoring 20,000 cells in memory", *COLUMNS)
     for work, shape, peers in (
-        ("pancreas, 9 types", {}, {"sctop": 200, "CellTypist": 10, "SingleR": ""}),
-        ("blood, 7 types", {"source": BLOOD}, {"sctop": 200, "CellTypist": 10, "SingleR": ""}),
+        ("pancreas, 9 types", {}, {"sctop": 200, "CellTypist": 25, "SingleR": ""}),
+        ("blood, 7 types", {"source": BLOOD}, {"sctop": 200, "CellTypist": 25, "SingleR": ""}),
         ("pancreas, 100 types", {"types": 100}, {"sctop": 100}),
         ("pancreas, log-normalised", {"values": "log-normalised"}, {"sctop": ""}),
         ("pancreas, all-distinct values", {"values": "all-distinct"}, {"sctop": 20}),

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from sctop_core.checks.limits import MAX_GENES, MAX_TYPES, check_limit
+from sctop_core.compute.rows import Array
 from sctop_core.errors import ReadError
+from sctop_core.files.temporary import TemporaryFolder
 from sctop_core.genes.gene_list import GeneList
-from sctop_core.limits import MAX_GENES, MAX_TYPES, check_limit
 from sctop_core.readers.contents import MISSING_TEXT, Table, as_text, plain_name
 from sctop_core.readers.delimited import TextFile, read_text_table
 from sctop_core.readers.elements import AnnDataStore, read_whole
@@ -18,8 +20,6 @@ from sctop_core.readers.features import is_numbering, read_features
 from sctop_core.readers.files import HDF5_SIGNATURE, checked_head
 from sctop_core.readers.orientation import genes_are_rows
 from sctop_core.readers.packed import open_stream, seekable
-from sctop_core.rows import Array
-from sctop_core.temporary import TemporaryFolder
 
 _COUNT_COLUMNS = ("cellcount", "cellcounts", "ncells", "cells", "count")
 _LONGEST_UNIT_COLUMN = 1.5  # shorter than 1 where genes were selected after scaling

@@ -1,6 +1,6 @@
 """How far a basis can be trusted: its validation, and how alike its types are."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,13 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from sctop_core.errors import InputError
 from sctop_core.figures.style import BLUE, BLUES, MUTED, ORANGE, bar_chart, figure, labels
 
-if TYPE_CHECKING:
-    from sctop_core.metrics import Metrics
-
 WEAK_F1 = 0.8
 _MOST_NUMBERED_TYPES = 16  # past this, the numbers no longer fit a heatmap's squares
 
 
-def confusion(metrics: Metrics, caption: str) -> go.Figure:
+def confusion(table: pd.DataFrame, caption: str) -> go.Figure:
     """Coloured by the share of each true type's cells, so that small types show as clearly as large ones."""
-    counts = metrics.confusion.to_numpy(np.int32)
+    counts = table.to_numpy(np.int32)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     heatmap = go.Heatmap(
         z=shares.astype(np.float32),
@@ -32,12 +29,12 @@ def confusion(metrics: Metrics, caption: str) -> go.Figure:
     if len(counts) <= _MOST_NUMBERED_TYPES:
         heatmap.update(text=np.where(counts > 0, counts.astype(str), ""), texttemplate="%{text}")
     titles = {"xaxis_title": "called", "yaxis_title": "true type"}
-    return _type_by_type(heatmap, metrics.confusion, "Confusion of held-out cells", caption, **titles)
+    return _type_by_type(heatmap, table, "Confusion of held-out cells", caption, **titles)
 
 
-def f1_per_type(metrics: Metrics, caption: str) -> go.Figure:
+def f1_per_type(per_type: pd.DataFrame, caption: str) -> go.Figure:
     """The weakest types come first."""
-    table = metrics.per_type.sort_values("f1", kind="stable")
+    table = per_type.sort_values("f1", kind="stable")
     bars = go.Bar(
         x=table["f1"].fillna(0).to_numpy(float),
         y=labels(table.index),
@@ -52,11 +49,10 @@ def f1_per_type(metrics: Metrics, caption: str) -> go.Figure:
     return bar_chart([bars], "F1 of each type", caption, xaxis=axis)
 
 
-def reliability(metrics: Metrics, caption: str) -> go.Figure:
+def reliability(bins: pd.DataFrame, caption: str) -> go.Figure:
     """How often calls of each confidence were right. A point's area follows its number of cells."""
-    bins = metrics.reliability
     if bins.empty:
-        raise InputError(f"{caption} gives no confidence. Only the methods mean and weighted do.")
+        raise InputError(f"{caption} gives no confidence. The methods that follow the sctop package have none.")
     diagonal = go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": MUTED, "dash": "dash"}, hoverinfo="skip")
     points = go.Scatter(
         x=bins["confidence"],

@@ -1,21 +1,17 @@
 """One cell or group: the types that it scores highest on, and the genes behind a score."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from sctop_core.figures.style import BLUE, INK, ORANGE, PALE, Controls, bar_chart, control_range, labels
-
-if TYPE_CHECKING:
-    from sctop_core.explanation import Explanation
+from sctop_core.figures.style import BLUE, INK, ORANGE, PALE, bar_chart, control_range, labels
+from sctop_core.shapes import Controls
 
 _TOP_TYPES = 10
 
 
 def top_types(scores: pd.Series, controls: Controls, title: str, caption: str) -> go.Figure:
-    """The highest of one row of scores, each beside the range of the reference's own cells of that type."""
+    """The highest of one row of scores, each beside the range of the atlas's own cells of that type."""
     top = scores.nlargest(_TOP_TYPES)
     rows = dict(zip(top.index, labels(top.index), strict=True))
     bars = go.Bar(
@@ -34,15 +30,14 @@ def top_types(scores: pd.Series, controls: Controls, title: str, caption: str) -
         error_x={"array": high - median, "arrayminus": median - low, "color": INK, "thickness": 1.2},
         mode="markers",
         marker_color=INK,
-        name="reference cells (5 to 95%)",
-        hovertemplate="median of the reference's %{y} cells: %{x:.2f}<extra></extra>",
+        name="atlas cells (5 to 95%)",
+        hovertemplate="median of the atlas's %{y} cells: %{x:.2f}<extra></extra>",
     )
     return bar_chart([bars, ranges], title, caption, xaxis_title="score")
 
 
-def contributions(explanation: Explanation, caption: str) -> go.Figure:
+def contributions(table: pd.DataFrame, title: str, total: str, caption: str) -> go.Figure:
     """A gene that was not detected can raise a score: its absence is evidence too."""
-    table = explanation.table
     genes = table.iloc[:-1].sort_values("contribution", ascending=False)
     detected = genes["detected"].to_numpy(bool)
     names = [
@@ -58,8 +53,6 @@ def contributions(explanation: Explanation, caption: str) -> go.Figure:
         hovertext=details,
         hovertemplate="<b>%{y}</b><br>%{hovertext} = %{x:.3g}<extra></extra>",
     )
-    versus = f" rather than {explanation.versus}" if explanation.versus else ""
-    axis = f"contribution to the {'difference' if versus else 'score'} of {explanation.score:.3f}"
+    axis = f"contribution to {total}"
     remainder = f"all other genes together: {table['contribution'].iloc[-1]:+.3f}"
-    title = f"Why {explanation.type}{versus}: {explanation.subject}"
     return bar_chart([bars], title, caption, xaxis={"title": {"text": f"{axis}<br>{remainder}"}, "zerolinecolor": PALE})

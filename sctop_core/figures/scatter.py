@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
-from sctop_core.figures.style import MUTED, PALE, PALETTE, Controls, control_range, figure, labels, text
-from sctop_core.rows import Array
+from sctop_core.figures.style import MUTED, PALE, PALETTE, control_range, figure, labels, text
+from sctop_core.shapes import Controls
 
 _MOST_SVG_POINTS = 3_000  # past this, only WebGL stays smooth
 _MOST_POINTS = 200_000  # more would slow a browser down and show nothing new
 _CAMERA = {"eye": {"x": 1.5, "y": 1.5, "z": 0.6}, "center": {"z": -0.2}}
-_CONTROLS = {"name": "reference cells<br>(5 to 95%)", "legendgroup": "controls"}
+_CONTROLS = {"name": "atlas cells<br>(5 to 95%)", "legendgroup": "controls"}
 
 # The row positions of one trace's cells, and what sets that trace apart.
 _Layer = tuple[Array, dict[str, Any]]

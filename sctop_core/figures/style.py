@@ -1,7 +1,7 @@
 """What every figure shares: colours, layout, the caption, and users' text kept as text."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import plotly.graph_objects as go
 
 # A type's 0, 5, ... 100% quantiles of its own held-out cells' scores on its axis.
-Controls = Mapping[str, Sequence[float]]
 
 BLUE, ORANGE, INK, MUTED, PALE, GRID = "#2166ac", "#d95f02", "#1c2430", "#5b6675", "#c3c9d1", "#e8ebef"
 # Small shares show, and the scale hurries through the blues on which neither dark nor white numbers can be read.

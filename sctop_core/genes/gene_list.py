@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from sctop_core.checks.limits import MAX_GENES, check_limit
+from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
 from sctop_core.genes import tables
 from sctop_core.genes.names import loose_spelling, split_ids, strip_repeat_suffixes
 from sctop_core.genes.species import species_of_ids, species_of_symbols
-from sctop_core.limits import MAX_GENES, check_limit
-from sctop_core.rows import Array
 
 
 class GeneList:

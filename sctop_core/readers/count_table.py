@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sctop_core.checks.names import listed
+from sctop_core.compute.rows import Array, Rows
 from sctop_core.errors import ReadError
 from sctop_core.readers.contents import MAX_TEXT_COLUMNS, MISSING_TEXT, Contents, Layer, Table, plain_name
 from sctop_core.readers.delimited import Line, TextFile, column_names
 from sctop_core.readers.features import is_numbering
 from sctop_core.readers.orientation import ORIENTATIONS, gene_likeness, genes_are_rows
 from sctop_core.readers.regroup import Entries, regrouped
-from sctop_core.rows import Array, Rows
-from sctop_core.suggest import listed
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?", re.ASCII)
 # Columns that may hold numbers, but not expression: those of featureCounts, Seurat and scanpy.

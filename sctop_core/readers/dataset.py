@@ -1,12 +1,13 @@
 """Cells, their genes and their annotations, with the values read a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
+from sctop_core.compute.rows import Rows
 from sctop_core.errors import InputError, ReadError
 from sctop_core.readers.contents import Table, as_text, plain_name
 from sctop_core.readers.failures import reading
@@ -14,23 +15,29 @@ from sctop_core.readers.features import Features
 from sctop_core.readers.labels import as_labels, ontology_columns, ontology_terms
 from sctop_core.readers.matrices import MOST_FOLDED_ENTRIES, Csr, Matrix
 from sctop_core.readers.scales import Scale
-from sctop_core.rows import Rows
+from sctop_core.shapes import Origin
 
-if TYPE_CHECKING:
-    from sctop_core.kernels.entries import GeneMap
-    from sctop_core.readers.reopening import OpenedFile
+
+class DatasetFile(Protocol):
+    """The file that a dataset was read from."""
+
+    def has_changed(self) -> bool: ...
+
+    def for_others(self) -> DatasetFile: ...
+
+    def reopen(self) -> Dataset: ...
 
 
 class Dataset:
     """What `read` returns. `origin` says which matrix was used, what it holds and what was left out."""
 
-    def __init__(self, matrix: Matrix, scale: Scale, features: Features, cells: Table, origin: dict[str, Any]) -> None:
+    def __init__(self, matrix: Matrix, scale: Scale, features: Features, cells: Table, origin: Origin) -> None:
         if len(features.targets) != matrix.shape[1]:
             raise ReadError(f"It names {len(features.targets):,} genes, but its matrix has {matrix.shape[1]:,}.")
         self.gene_list = features.genes
         self.origin = origin
         self.scale = scale
-        self.file: OpenedFile | None = None
+        self.file: DatasetFile | None = None
         self.scratch: object = None  # keeps unpacked files in place
         self.features = features
         self._matrix, self._cells = matrix, cells
@@ -121,8 +128,8 @@ class Dataset:
             return self._matrix.rows(start, stop)
 
     @cached_property
-    def _gene_map(self) -> GeneMap:
-        from sctop_core.kernels.entries import GeneMap
+    def _gene_map(self) -> Callable[[Rows], Rows]:
+        from sctop_core.compute.kernels.entries import GeneMap  # the thin client has no Numba
 
         exact = self.scale.kind == "counts"
         return GeneMap.of(self.features.targets, len(self.gene_list), self.scale.base, exact=exact)

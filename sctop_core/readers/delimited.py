@@ -9,16 +9,18 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from charset_normalizer import from_bytes
 
+from sctop_core.checks.limits import check_limit
 from sctop_core.errors import ReadError
-from sctop_core.limits import check_limit
 from sctop_core.readers.packed import first_bytes, open_stream
 
 HEAD_LINES = 30
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _PADDING = ' \t\r\n,;|"\x1a\xa0'
 _MAX_LINE = 2**27
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits: nearly any bytes pass for Windows-1252
+# The first that fits. The library's own favourite often takes UTF-8 with one Greek letter for Windows-1252.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NOT_ASCII = bytes(range(128, 256))
 
 Line = tuple[int, str]  # with its number in the file
@@ -84,16 +86,13 @@ def most_common(numbers: Iterable[int]) -> int:
 
 
 def _encoding(path: Path, probe_bytes: int) -> str:
-    from charset_normalizer import from_bytes
-
     head = first_bytes(path, probe_bytes)
     if len(head) == probe_bytes:  # it may end within a character
         head = head[: len(head.rstrip(_NOT_ASCII)) // 2 * 2]
-    fitting = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    guess = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if guess is None or (b"\0" in head and guess.encoding != "utf_16"):
+    fitting = {match.encoding for match in from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)}
+    if not fitting:
         raise ReadError("It holds bytes that are not text, yet is not h5ad, zarr, loom or Cell Ranger output.")
-    return guess.encoding
+    return min(fitting, key=_ENCODINGS.index)
 
 
 def _split(text: str, delimiter: str) -> list[str]:

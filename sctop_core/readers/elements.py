@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sctop_core.checks.limits import MAX_BLOCK_BYTES, check_limit
+from sctop_core.compute.rows import Array
 from sctop_core.errors import ReadError
-from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
 from sctop_core.readers.contents import Contents, Layer, Table, as_text, layer_name
 from sctop_core.readers.matrices import Csr, Matrix
 from sctop_core.readers.regroup import from_chunked, from_csc
-from sctop_core.rows import Array
 
 # Checks a stored array, and wraps it in something that slices into NumPy arrays.
 OpenArray = Callable[[Any], Any]

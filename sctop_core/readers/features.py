@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sctop_core.compute.rows import Array
 from sctop_core.errors import ReadError
 from sctop_core.genes.gene_list import GeneList, distinct_genes
 from sctop_core.genes.names import STABLE_ID, probe, split_genomes, split_ids
 from sctop_core.readers.contents import MISSING_TEXT, Table, as_text, plain_name
-from sctop_core.rows import Array
 
 # Column names without case or punctuation, best first.
 ID_COLUMNS = (

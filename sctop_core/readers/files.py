@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import IO
 
 from sctop_core.errors import ReadError
+from sctop_core.files.temporary import TemporaryFolder
 from sctop_core.readers.contents import Contents
 from sctop_core.readers.count_table import read_count_table
 from sctop_core.readers.elements import AnnDataStore
 from sctop_core.readers.folders import find_data
 from sctop_core.readers.packed import first_bytes, is_archive, seekable, unpack
-from sctop_core.temporary import TemporaryFolder
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 HEAD_BYTES = 512

@@ -13,10 +13,10 @@ from sctop_core.readers.delimited import TextFile
 from sctop_core.readers.failures import reading
 from sctop_core.readers.features import ID_COLUMNS, SYMBOL_COLUMNS, read_features
 from sctop_core.readers.files import HDF5_SIGNATURE, checked_head
+from sctop_core.readers.frames import MAGIC
 from sctop_core.readers.orientation import gene_likeness
 from sctop_core.readers.packed import is_archive
 from sctop_core.readers.reading import read
-from sctop_core.wire import MAGIC
 
 _WORD = re.compile(r"""[^\s,;|"'\[\]]+""")
 _HEADINGS = {*ID_COLUMNS, *SYMBOL_COLUMNS, "marker", "markers", "target", "targets", "x"}

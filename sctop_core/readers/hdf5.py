@@ -12,9 +12,9 @@ import deflate
 import h5py
 import numpy as np
 
+from sctop_core.checks.limits import MAX_BLOCK_BYTES, check_limit
+from sctop_core.compute.rows import Array
 from sctop_core.errors import ReadError
-from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
-from sctop_core.rows import Array
 
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
 _PLAIN_READ = 50_000  # elements; fewer are not worth listing the chunks for

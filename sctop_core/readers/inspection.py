@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from sctop_core.checks.limits import MAX_TYPES
+from sctop_core.checks.options import checking_options
 from sctop_core.errors import ReadError
 from sctop_core.genes.gene_list import GeneList
 from sctop_core.genes.names import STABLE_ID, probe
-from sctop_core.limits import MAX_TYPES
+from sctop_core.readers.choices import to_dataset
 from sctop_core.readers.contents import Contents, plain_name
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
 from sctop_core.readers.labels import case_variants
 from sctop_core.readers.layers import check_sizes, layer_scale
-from sctop_core.readers.reading import annotated, open_source, source_name, to_dataset
+from sctop_core.readers.opening import open_source
+from sctop_core.readers.reading import annotated, source_name
+from sctop_core.shapes import Data, Inspection, Row
 
 # Patterns for column names without case or punctuation, best first.
 _ROLES = {
@@ -35,16 +39,17 @@ _SIZES_SHOWN = 200
 _VALUES_READ = 10_000_000  # past this many, only the columns with a likely name are read
 
 
+@checking_options
 def inspect(
-    source: Any,
+    source: Data,
     *,
     layer: str | None = None,
     genome: str | None = None,
     orientation: str | None = None,
-    annotations: Any = None,
+    annotations: Data = None,
     name: str | None = None,
-) -> dict[str, Any]:
-    """Plain JSON. Only a sample of the values is read. `problem` says why `read` would refuse a file that opens."""
+) -> Inspection:
+    """Says what a file holds, with the options of `read`. Only a sample of the values is read."""
     name = name or source_name(source)
     with reading(name):
         found = open_source(source, genome, orientation)
@@ -64,7 +69,7 @@ def _matrix(name: str, shape: tuple[int, int], kind: str) -> dict[str, Any]:
     return {"name": name, "cells": shape[0], "features": shape[1], "kind": kind, "used": False}
 
 
-def _describe(data: Dataset, matrices: list[dict[str, Any]]) -> dict[str, Any]:
+def _describe(data: Dataset, matrices: list[Row]) -> Inspection:
     reads_all = data.shape[0] * len(data.columns) <= _VALUES_READ
     columns = [_column(data, name, reads_all) for name in data.columns]
     likely = {
@@ -93,9 +98,9 @@ def _describe(data: Dataset, matrices: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _describe_refused(contents: Contents, name: str, matrices: list[dict[str, Any]], problem: str) -> dict[str, Any]:
-    return {
-        **dict.fromkeys(("matrix", "kind", "genes", "gene_ids", "species")),
+def _describe_refused(contents: Contents, name: str, matrices: list[Row], problem: str) -> Inspection:
+    unknown: Any = dict.fromkeys(("matrix", "kind", "genes", "gene_ids", "species"))
+    return unknown | {
         **{key: [] for key in ("example_genes", "label_columns", "donor_columns")},
         "name": name,
         "format": contents.format,

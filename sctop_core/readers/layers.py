@@ -2,8 +2,8 @@
 
 import re
 
+from sctop_core.checks.limits import MAX_CELLS, MAX_FEATURES, check_limit
 from sctop_core.errors import ReadError
-from sctop_core.limits import MAX_CELLS, MAX_FEATURES, check_limit
 from sctop_core.readers.contents import Layer
 from sctop_core.readers.scales import Scale, judge_scale
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from sctop_core.compute.rows import Array
 from sctop_core.readers.contents import Contents, Layer, Table, plain_name
 from sctop_core.readers.elements import is_group, read_whole
 from sctop_core.readers.features import ID_COLUMNS, SYMBOL_COLUMNS
 from sctop_core.readers.hdf5 import Hdf5Array
 from sctop_core.readers.regroup import from_chunked
-from sctop_core.rows import Array
 
 _CELL_NAMES = ("cellid", "obsnames", "cellname", "cellnames", "barcode", "barcodes", "cell", "index")
 _GENE_NAMES = ("gene", "varnames", *SYMBOL_COLUMNS, *ID_COLUMNS, "index")

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sctop_core.compute.rows import Array, Rows
 from sctop_core.errors import ReadError
-from sctop_core.rows import Array, Rows
 
 _CHUNK_ENTRIES = 500_000  # with its ranks, about what a core's share of the cache holds
 REGROUPED_ENTRIES = 2 * _CHUNK_ENTRIES  # such a chunk is put together from many pieces

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from types import ModuleType
 from typing import IO, Any
 
-from sctop_core import limits
+from sctop_core.checks import limits
 from sctop_core.errors import LimitError, ReadError
 
 # Imported at need, since a Python can be built without any of them.

@@ -4,30 +4,25 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from sctop_core.checks.options import checking_options
 from sctop_core.errors import InputError
 from sctop_core.readers.annotations import join_annotations
-from sctop_core.readers.contents import Contents
+from sctop_core.readers.choices import to_dataset
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
-from sctop_core.readers.features import read_features
-from sctop_core.readers.files import checked_head, read_file
-from sctop_core.readers.layers import choose_layer
-from sctop_core.readers.matrices import Deferred
-from sctop_core.readers.memory import read_anndata, read_frame
+from sctop_core.readers.opening import open_source
 from sctop_core.readers.reopening import LocalCopy, OpenedFile, file_stamp
-from sctop_core.readers.scales import Scale
-from sctop_core.wire import MAGIC
+from sctop_core.shapes import Data
 
 
+@checking_options
 def read(
-    source: Any,
+    source: Data,
     *,
     layer: str | None = None,
     genome: str | None = None,
     orientation: str | None = None,
-    annotations: Any = None,
+    annotations: Data = None,
     name: str | None = None,
 ) -> Dataset:
     """Opens a file, a folder, an AnnData or a DataFrame. Values are read later, a block of cells at a time.
@@ -60,44 +55,3 @@ def annotated(data: Dataset, annotations: Any) -> Dataset:
 
 def source_name(source: Any) -> str:
     return Path(source).absolute().name if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
-
-
-def open_source(source: Any, genome: str | None, orientation: str | None) -> Contents | Dataset:
-    """A data set where the choices of matrix and genes have been made already, and otherwise what there is."""
-    if isinstance(source, Dataset):
-        return source
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if path.is_file() and checked_head(path).startswith(MAGIC):
-            from sctop_core.wire.queries import read_query
-
-            return read_query(path)
-        return read_file(path, genome, orientation)
-    if isinstance(source, pd.DataFrame):
-        return read_frame(source, orientation)
-    if hasattr(source, "var_names") and hasattr(source, "layers"):
-        return read_anndata(source)
-    raise InputError(f"Give a path, an AnnData or a DataFrame with gene names, not a {type(source).__name__}.")
-
-
-def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | None, *, quick: bool = False) -> Dataset:
-    """`quick` judges the values without first regrouping a matrix that is not stored cell by cell."""
-    chosen, scale = choose_layer(contents.layers, layer)
-    matrix = contents.layers[chosen].matrix
-    if isinstance(matrix, Deferred) and scale != Scale("counts") and not quick:
-        matrix.load()  # only whole cells tell logs from small normalised values
-        chosen, scale = choose_layer(contents.layers, layer)
-    features = read_features(contents.layers[chosen].features, genome)
-    notes = list(contents.notes)
-    if layer is None and chosen != "X":
-        notes.append(f"Used the matrix {chosen!r} ({scale.kind}). Choose another with --layer.")
-    if features.dropped:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in features.dropped.items())
-        notes.append(f"Left out {counts} features before ranking.")
-    if features.summed:
-        notes.append(f"Added {features.summed:,} repeated rows to the first row of the same gene.")
-    origin: dict[str, Any] = {"name": name, "format": contents.format, "matrix": chosen, "kind": scale.kind}
-    origin |= {"dropped": dict(features.dropped), "notes": notes}
-    data = Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
-    data.scratch = contents.scratch
-    return data

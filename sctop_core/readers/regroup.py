@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sctop_core.parallel import Runner
+from sctop_core.compute.parallel import Runner
+from sctop_core.compute.rows import Array, Rows, check_indices
 from sctop_core.readers.matrices import REGROUPED_ENTRIES, Csr, Deferred, Dense, Matrix, sample_sparse, split_rows
-from sctop_core.rows import Array, Rows, check_indices
 
 RUN_ENTRIES = 10_000_000
 MEMORY_ENTRIES = 24_000_000

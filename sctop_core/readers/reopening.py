@@ -9,10 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Self
 
+from sctop_core.files.temporary import TemporaryFolder
+from sctop_core.readers.choices import to_dataset
 from sctop_core.readers.dataset import Dataset
 from sctop_core.readers.failures import reading
 from sctop_core.readers.files import HDF5_SIGNATURE, read_hdf5
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.readers.opening import open_source
 
 Opener = Callable[[], IO[bytes]]
 
@@ -63,8 +65,6 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
 @lru_cache(maxsize=4)
 def _read_once(file: OpenedFile) -> Dataset:
     """A worker gets the same data set with each of its tasks. It reads HDF5 in place, and copies other formats."""
-    from sctop_core.readers.reading import read, to_dataset
-
     path, scratch = file.path, None
     if file.original:
         stream = file.original()
@@ -74,6 +74,7 @@ def _read_once(file: OpenedFile) -> Dataset:
         with stream, (path := scratch.path / "copy").open("wb") as copy:
             stream.seek(0)
             shutil.copyfileobj(stream, copy, 2**22)
-    data = read(path, layer=file.layer, genome=file.genome, orientation=file.orientation, name=file.name)
+    found = open_source(path, file.genome, file.orientation)
+    data = found if isinstance(found, Dataset) else to_dataset(found, file.name, file.layer, file.genome)
     data.scratch = (data.scratch, scratch)
     return data

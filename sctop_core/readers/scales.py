@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sctop_core.rows import Array, Rows
+from sctop_core.compute.rows import Array, Rows
 
 _BASES = (None, math.e, 2.0, 10.0)  # None stands for no log at all
 _LARGEST_LOG = 25.0  # log2 of 33 million

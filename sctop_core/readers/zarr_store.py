@@ -6,8 +6,8 @@ from typing import Any
 
 import zarr
 
+from sctop_core.checks.limits import MAX_BLOCK_BYTES, check_limit
 from sctop_core.errors import ReadError
-from sctop_core.limits import MAX_BLOCK_BYTES, check_limit
 from sctop_core.readers.contents import Contents
 from sctop_core.readers.elements import AnnDataStore
 

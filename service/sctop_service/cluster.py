@@ -1,14 +1,15 @@
 """A Dask cluster as the executor of a job's row chunks."""
 
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from typing import Any
 
 from sctop_core.errors import InputError, JobError, UnavailableError
 
 
 @contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
+def dask_executor(address: str) -> Iterator[Any]:
     """Dask itself runs a dead worker's tasks again. If the scheduler dies, the whole job is tried again."""
     try:
         from distributed import Client, KilledWorker
@@ -23,7 +24,7 @@ def dask_executor(address: str) -> Iterator[Executor]:
         raise unreachable from error
     try:
         with client:
-            yield client.get_executor()
+            yield client
     except KilledWorker as error:
         raise JobError("The job crashed several Dask workers. They may need more memory.") from error
     except (CancelledError, CommClosedError) as error:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from sctop_core.errors import NotFoundError, ReadOnlyError, SctopError, StoreError
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.files.temporary import TemporaryFolder
 from sctop_service.cluster import dask_executor
 from sctop_service.database import DATABASE_FILE, RegistryRecord, database_errors, open_engine
 from sctop_service.objects import disk_errors, open_store

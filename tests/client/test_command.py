@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 import anndata
@@ -231,3 +232,12 @@ def test_datasets_and_results_are_listed_shared_saved_and_deleted(sctop, server,
     assert Path("again.csv").read_text() == Path("first.csv").read_text()
     assert "You use 0 bytes" in sctop(f"datasets {dataset['id']} --delete --discard-uploads").output
     assert sctop("datasets --json") == sctop("results --json") == []
+
+
+def test_a_derived_panel_of_mouse_genes_is_mapped_with_orthologs(sctop, cells):
+    detected = cells.var_names[np.asarray((cells.X > 0).sum(axis=0)).ravel().argsort()[-600:]]
+    mouse = pd.read_csv(files("sctop_core.genes") / "data/mouse.tsv.gz", sep="\t", names=["id", "symbol"])
+    Path("panel.txt").write_text("\n".join(mouse["id"][mouse["symbol"].str.upper().isin(detected)]))
+    line = "derive pancreas@1 --into mouse-panel --panel panel.txt -m Panel"
+    assert "--orthologs" in sctop(line, exits=2).output
+    assert sctop(f"{line} --orthologs --json")["n_genes"] > 400

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 import sctop_core
-from sctop_core import outputs, stream
 from sctop_core.errors import InputError, ReadError
-from sctop_core.outputs import Destination
 from sctop_core.readers import matrices
+from sctop_core.results import table_files
+from sctop_core.results.outputs import Destination
+from sctop_core.scoring import stream
 
 ODD_NAMES = {"alpha": "=1+1", "beta": 'b/"eta", <β>', "delta": "-5"}
 
@@ -26,7 +27,7 @@ def cells(cells, monkeypatch):
     """They are scored in many parts, and the first parts have no call at all."""
     monkeypatch.setattr(matrices, "_CHUNK_ENTRIES", 200)
     monkeypatch.setattr(stream, "_SCORES_PER_PART", 100)
-    monkeypatch.setattr(outputs, "_ROW_GROUP_SCORES", 1000)
+    monkeypatch.setattr(table_files, "_ROW_GROUP_SCORES", 1000)
     cells = cells[np.random.default_rng(0).permutation(len(cells))[:120]].copy()
     cells.X.data[: cells.X.indptr[30]] = 0
     cells.obs_names = ["@SUM(A1)", *cells.obs_names[1:]]

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from sctop_core.compute.rows import Rows
 from sctop_core.errors import LimitError, ReadError, SctopError
 from sctop_core.readers import read
-from sctop_core.rows import Rows
-from sctop_core.wire.queries import encode_block, encode_head, query_from_lists, read_query, write_query
+from sctop_core.readers.queries import encode_block, encode_head, query_from_lists, read_query, write_query
 
 
 def cells(values, **columns):

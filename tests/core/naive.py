@@ -8,6 +8,9 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 import sctop_core
+from sctop_core.basis import Basis
+from sctop_core.building.build import build_bundle
+from sctop_core.compute.parallel import Runner
 
 
 def dense(matrix):
@@ -82,3 +85,7 @@ def in_chunks(adata, entries):
     data = sctop_core.read(adata)
     data._matrix.usual_entries = entries
     return data
+
+
+def build_recipe(recipe, inputs):
+    return Basis(build_bundle(recipe, inputs, Runner()))

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,17 +75,17 @@ def test_one_axis_is_refused():
 
 def test_confusion_is_coloured_by_the_share_of_each_true_type():
     counts = pd.DataFrame([[90, 10, 0], [1, 3, 0], [0, 0, 0]], list("abc"), list("abc"))
-    [heatmap] = figures.confusion(SimpleNamespace(confusion=counts), "toy@1").data
+    [heatmap] = figures.confusion(counts, "toy@1").data
     np.testing.assert_allclose(heatmap.z, [[0.9, 0.1, 0], [0.25, 0.75, 0], [0, 0, 0]])
     np.testing.assert_array_equal(heatmap.customdata, counts)
 
 
 def test_reliability_sets_accuracy_against_confidence_where_there_is_one():
     bins = pd.DataFrame({"confidence": [0.55, 0.97], "accuracy": [0.4, 0.99], "cells": [10, 900]})
-    _, points = figures.reliability(SimpleNamespace(reliability=bins), "toy@1").data
+    _, points = figures.reliability(bins, "toy@1").data
     assert (list(points.x), list(points.y)) == ([0.55, 0.97], [0.4, 0.99])
     with pytest.raises(InputError, match="gives no confidence"):
-        figures.reliability(SimpleNamespace(reliability=bins[:0]), "toy@1")
+        figures.reliability(bins[:0], "toy@1")
 
 
 def test_similar_types_stand_side_by_side_with_their_own_values():

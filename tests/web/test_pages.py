@@ -9,7 +9,6 @@ import pytest
 from sqlalchemy import event
 
 from sctop_core import build
-from sctop_core.exchange import export_basis
 from sctop_service.context import open_context
 from sctop_service.settings import Settings
 from tests.service.harness import Api
@@ -56,7 +55,7 @@ def test_an_open_catalogue_needs_no_token_to_read_but_one_to_score(api, files):
 
 
 def test_an_imported_version_has_its_pages_without_metrics(api, files, tmp_path):
-    export_basis(build(files.three, label="cell_type", method="sctop2"), tmp_path / "basis.csv")
+    build(files.three, label="cell_type", method="sctop2").export(tmp_path / "basis.csv")
     publish(api, "toy", files.three, label="cell_type")
     publish(api, "toy", tmp_path / "basis.csv", imported=True)
     assert "has not been validated" in get(api, "/bases/toy/versions/2")

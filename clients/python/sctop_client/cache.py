@@ -17,9 +17,9 @@ from sctop_client.config import GLANCE_SECONDS, Target
 from sctop_client.payloads import Json
 from sctop_client.pins import Pins, same_registry
 from sctop_client.references import Reference
-from sctop_core import bundle
+from sctop_core.bundle.manifest import MANIFEST, files, verify
 from sctop_core.errors import BundleError, ConflictError, NotFoundError, SctopError
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.files.temporary import TemporaryFolder
 
 if TYPE_CHECKING:
     from sctop_client.connection import Connection
@@ -63,7 +63,7 @@ class Cache:
         return version, opened
 
     def keep(self, reference: Reference, *, offline: bool) -> tuple[Json, Path]:
-        version, _ = self.open(reference, bundle.verify, offline=offline)
+        version, _ = self.open(reference, verify, offline=offline)
         if not self.folder(version).exists():
             raise SctopError(f"Cannot write the cache in {self._root}. Set SCTOP_CACHE to a folder of your own.")
         return version, self.folder(version)
@@ -124,8 +124,8 @@ class Cache:
 
     def _download(self, version: Json, folder: Path) -> None:
         connection, path = self._connect(), f"{Reference.parse(version['reference']).path}/files"
-        connection.download(f"{path}/{bundle.MANIFEST}", folder / bundle.MANIFEST)
-        names = list(bundle.files((folder / bundle.MANIFEST).read_bytes()))
+        connection.download(f"{path}/{MANIFEST}", folder / MANIFEST)
+        names = list(files((folder / MANIFEST).read_bytes()))
         for done, name in enumerate(names):
             connection.progress(f"pulling {version['reference']}", done / len(names))
             connection.download(f"{path}/{name}", folder / name)
@@ -143,6 +143,6 @@ def _move_in(staging: Path, folder: Path) -> None:
         staging.chmod(folder.parent.stat().st_mode)
         staging.rename(folder)
     except OSError:  # the folder is there: damaged, or just made by another process, which may be reading it
-        for file in sorted(staging.iterdir(), key=lambda file: file.name == bundle.MANIFEST):
+        for file in sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST):
             if not ((folder / file.name).exists() and (folder / file.name).read_bytes() == file.read_bytes()):
                 file.replace(folder / file.name)

@@ -14,10 +14,11 @@ import httpx
 
 from sctop_client.config import GLANCE_SECONDS, IDENTITY_HEADER, Target, embedded_part
 from sctop_client.interruption import unwinding_on_termination
-from sctop_client.payloads import Json, Progress, given, jsonable, split
+from sctop_client.payloads import Answer, Json, Progress, given, jsonable, split
 from sctop_client.references import Reference, item_path
 from sctop_core.errors import LimitError, SctopError, UnavailableError, error_class
-from sctop_core.outputs import Destination
+from sctop_core.results.outputs import Destination
+from sctop_core.shapes import ScoreSummary
 from sctop_core.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class Connection:
     def send(self, method: str, path: str, body: Json | None = None, *, repeatable: bool = True, **request: Any) -> Any:
         return self.exchange(method, path, self._parse, repeatable=repeatable, json=body and jsonable(body), **request)
 
-    def pages(self, path: str, **params: Any) -> Iterator[Json]:
+    def pages(self, path: str, **params: Any) -> Iterator[Any]:
         offset = 0
         while offset is not None:
             page = self.get(path, offset=offset, limit=200, **params)
@@ -92,14 +93,14 @@ class Connection:
 
         self.exchange("GET", path, save, params=params)
 
-    def save_scores(self, job: Json, destination: Destination) -> Json:
-        def download(path: Path) -> Json:
+    def save_scores(self, job: Answer, destination: Destination) -> ScoreSummary:
+        def download(path: Path) -> Any:
             self.download(item_path("scores", job["id"]), path, format=destination.format)
             return split(job["result"], ["object"])[1]
 
         return destination.fill(download)
 
-    def run(self, path: str, body: Json, *, repeatable: bool = True) -> Json:
+    def run(self, path: str, body: Json, *, repeatable: bool = True) -> Any:
         """Starts a job, and returns its result."""
         return self.wait(self.send("POST", path, body, repeatable=repeatable))["result"]
 

@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, TypeGuard
 
 from sctop_core.errors import InputError
+from sctop_core.shapes import Location
 
 Json = dict[str, Any]
+Answer = Mapping[str, Any]  # any of the shapes in `answers`
 Progress = Callable[[str, float], None]
-Location = str | os.PathLike[str]
 
 METADATA = ("description", "species", "tissue", "license", "citation")
 READ_OPTIONS = ("layer", "genome", "orientation")

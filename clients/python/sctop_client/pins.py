@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sctop_client.payloads import Json
 from sctop_client.references import Reference
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.files.temporary import TemporaryFolder
 
 _FIELDS = ("name", "number", "reference", "digest", "notice", "registry")
 

@@ -10,18 +10,19 @@ import httpx
 import numpy as np
 
 from sctop_client.connection import Connection
-from sctop_client.payloads import READ_OPTIONS, Json, Location, given, is_location, jsonable, split
+from sctop_client.payloads import READ_OPTIONS, Json, given, is_location, jsonable, split
 from sctop_client.references import Reference, item_path
 from sctop_client.uploads import upload, upload_table
+from sctop_core.compute.rows import Array
 from sctop_core.errors import LimitError
-from sctop_core.explanation import Explanation, find_row
-from sctop_core.outputs import Destination
 from sctop_core.readers import Dataset, read
-from sctop_core.result import Result
-from sctop_core.rows import Array
-from sctop_core.wire import MEDIA_TYPE
-from sctop_core.wire.queries import encode_block, encode_head
-from sctop_core.wire.results import read_result
+from sctop_core.readers.queries import encode_block, encode_head
+from sctop_core.results import MEDIA_TYPE
+from sctop_core.results.explanation import Explanation, Question, find_row
+from sctop_core.results.outputs import Destination
+from sctop_core.results.result import Result
+from sctop_core.results.wire import read_result
+from sctop_core.shapes import Location, ScoreSummary
 
 # Larger requests spread the cost of the gene list; smaller ones overlap better and hold less of the server's memory.
 _REQUEST_ENTRIES = 8_000_000
@@ -56,19 +57,20 @@ class RemoteQuery:
         self._reference = Reference.parse(result.provenance["reference"])
         return replace(result, source=self)
 
-    def save(self, output: Location) -> Json:
+    def save(self, output: Location) -> ScoreSummary:
         """Has the server write the file, so that no library for its format is needed here."""
         inputs = [self._query, self._reading.get("annotations"), self._options.get("controls")]
         destination = Destination.choose(output, [file for file in inputs if is_location(file)])
         return self._connection.save_scores(self._run_job(), destination)
 
-    def explain(
-        self, *, cell: str | int | None = None, group: tuple[str, Any] | None = None, **more: Any
-    ) -> Explanation:
-        path = f"{self._reference.path}/explain"
-        options = given(
-            {**more, "group": group and [group[0], str(group[1])], "orthologs": self._options.get("orthologs")}
-        )
+    def ask(self, *question: Any) -> Explanation:
+        return self.explain(Question(*question))
+
+    def explain(self, question: Question) -> Explanation:
+        path, cell, group = f"{self._reference.path}/explain", question.cell, question.group
+        options = given(vars(question) | {"orthologs": self._options.get("orthologs")})
+        if group:
+            options["group"] = [group[0], str(group[1])]
         if is_location(self._query) or cell is None:
             answer = self._connection.run(path, {**self._upload([group[0]] if group else []), **options, "cell": cell})
         else:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from sctop_client.config import can_score_locally
 from sctop_client.payloads import Json, is_in_bucket, is_location
-from sctop_core.digests import file_digest
 from sctop_core.errors import ReadError
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.files.digests import file_digest
+from sctop_core.files.temporary import TemporaryFolder
 
 if TYPE_CHECKING:
     from sctop_client.connection import Connection
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BLOCK_BYTES = 2**20
 
 
-def upload(connection: Connection, data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Json:
+def upload(connection: Connection, data: Any, columns: Sequence[str] | None = None, **read_options: Any) -> Any:
     """Takes a file, a folder, an s3:// address, or cells in memory with `columns` (by default all of them)."""
     if is_in_bucket(data):
         return connection.run("/datasets/imports", {"url": data})
@@ -26,7 +26,7 @@ def upload(connection: Connection, data: Any, columns: Sequence[str] | None = No
         if is_location(data):
             return _send(connection, _as_one_file(Path(data).expanduser().absolute(), scratch))
         from sctop_core.readers import read
-        from sctop_core.wire.queries import write_query
+        from sctop_core.readers.queries import write_query
 
         cells, path = read(data, **read_options), Path(scratch, "in-memory cells")
         write_query(cells, cells.columns if columns is None else columns, path)

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from sctop_core.edit import edit_recipe
+from sctop_core.building.edit import edit_recipe
 from sctop_core.errors import RecipeError
 from sctop_core.recipe import Recipe, request_key
 from sctop_service.accounts import Actor, Role, require

@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from threading import Condition
-from typing import TYPE_CHECKING
 
 from cachetools import LRUCache, cached
 
-from sctop_core.bundle import MANIFEST, Bundle, files
+import sctop_core
+from sctop_core.bundle.manifest import MANIFEST, Bundle, files
 from sctop_core.errors import BundleError, NotFoundError
 from sctop_service.bases.references import Pinned
 from sctop_service.context import Context
 from sctop_service.writes import announce_write
-
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
 
 _CACHE_BYTES = 2**30
 
@@ -24,7 +21,7 @@ def bundle_key(digest: str, *file: str) -> str:
     return "/".join(["bundles", digest, *file])
 
 
-def store_bundle(context: Context, basis: Basis) -> str:
+def store_bundle(context: Context, basis: sctop_core.Basis) -> str:
     with context.scratch() as scratch:
         folder = scratch / "bundle"
         digest = basis.save(folder)
@@ -52,9 +49,9 @@ def read_bundle(context: Context, version: Pinned) -> Bundle:
         return Bundle.read(paths[0].parent, version.digest)
 
 
-def _footprint(basis: Basis) -> int:
+def _footprint(basis: sctop_core.Basis) -> int:
     """Roughly: the arrays with their working copies, and the genes' names."""
-    return min(len(basis.gene_list) * (32 * len(basis.types) + 400), _CACHE_BYTES)
+    return min(len(basis.scorer.contents.genes) * (32 * len(basis.types) + 400), _CACHE_BYTES)
 
 
 def _stored_copy(context: Context, version: Pinned) -> tuple[str, Pinned]:
@@ -64,10 +61,8 @@ def _stored_copy(context: Context, version: Pinned) -> tuple[str, Pinned]:
 
 # The condition has requests that arrive together wait for one load.
 @cached(LRUCache(_CACHE_BYTES, _footprint), key=_stored_copy, condition=Condition())
-def load_basis(context: Context, version: Pinned) -> Basis:
-    from sctop_core.basis import Basis
-
-    return Basis(read_bundle(context, version)).named(version.name, version.number, version.notice)
+def load_basis(context: Context, version: Pinned) -> sctop_core.Basis:
+    return sctop_core.Basis(read_bundle(context, version)).named(version.name, version.number, version.notice)
 
 
 @contextmanager

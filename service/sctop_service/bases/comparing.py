@@ -8,12 +8,12 @@ from sctop_service.bases.inputs import StoredFile
 from sctop_service.bases.references import Pinned, resolve
 from sctop_service.bases.schemas import DiffRequest, Json
 from sctop_service.context import Context
-from sctop_service.datasets import dataset_path, use_dataset
-from sctop_service.jobs import JobInfo, Run, enqueue
+from sctop_service.datasets import use_dataset
+from sctop_service.jobs import JobInfo, enqueue
 from sctop_service.jobs.queue import SHORT_JOB_BYTES
 
 
-class _Order(BaseModel):
+class DiffOrder(BaseModel):
     old: Pinned
     new: Pinned
     file: StoredFile
@@ -21,9 +21,8 @@ class _Order(BaseModel):
 
 
 def compare(context: Context, actor: Actor, old: str, new: str) -> Json:
-    from sctop_core.diff import diff
-
-    return diff(load_basis(context, resolve(context, actor, old)), load_basis(context, resolve(context, actor, new)))
+    before, after = (load_basis(context, resolve(context, actor, reference)) for reference in (old, new))
+    return {**before.diff(after)}
 
 
 def request_diff(context: Context, actor: Actor, request: DiffRequest) -> JobInfo:
@@ -32,15 +31,6 @@ def request_diff(context: Context, actor: Actor, request: DiffRequest) -> JobInf
     options = request.on.model_dump(exclude={"dataset"}, exclude_none=True)
     with context.transaction() as session:
         dataset = use_dataset(session, actor, request.on.dataset)
-        payload = _Order(old=old, new=new, file=StoredFile.model_validate(dataset), options=options).model_dump()
+        payload = DiffOrder(old=old, new=new, file=StoredFile.model_validate(dataset), options=options).model_dump()
         title = f"Compare {old.reference} with {new.reference}"
         return enqueue(session, "diff", payload, actor, title=title, long=dataset.size > SHORT_JOB_BYTES)
-
-
-def compare_on_cells(context: Context, run: Run) -> Json:
-    from sctop_core.diff import diff
-
-    order = _Order.model_validate(run.payload)
-    old, new = load_basis(context, order.old), load_basis(context, order.new)
-    with dataset_path(context, order.file.sha256) as path, context.executor() as executor:
-        return diff(old, new, on=path, name=order.file.name, progress=run.progress, executor=executor, **order.options)

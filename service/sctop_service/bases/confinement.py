@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from sctop_core.errors import ForbiddenError, RecipeError
+from sctop_core.checks.names import listed
+from sctop_core.errors import ForbiddenError
 from sctop_core.recipe import Recipe, Source
-from sctop_core.suggest import listed, require_known
 from sctop_service.accounts import Actor
-from sctop_service.bases.inputs import StoredInput, open_inputs
 from sctop_service.bases.models import Version
-from sctop_service.context import Context
 from sctop_service.datasets import may_read
 
 # These choose no cell and name no column. A setting that is not listed is refused, so a new one is safe by default.
@@ -38,29 +36,6 @@ def confine(session: Session, actor: Actor, parent: Version, recipe: Recipe, set
                 f"and cannot {reach[0]}. Ask {files[0].owner.name} to share it: sctop datasets {files[0].id} --share"
             )
     return hidden
-
-
-def require_seen_values(
-    context: Context, parent: Recipe, recipe: Recipe, inputs: Sequence[StoredInput], hidden: Sequence[int]
-) -> None:
-    """The build's own message would list a column's values in all cells, and tell a hidden value from a wrong one."""
-    from sctop_core.reference import LeftOut, labelled_cells
-    from sctop_core.summed import read_sources
-
-    new_filters = [
-        (position, column, values)
-        for position in hidden
-        for column, values in recipe.sources[position].where.items()
-        if column not in parent.sources[position].where
-    ]
-    if not new_filters:
-        return
-    with open_inputs(context, inputs[: len(parent.sources)]) as opened:
-        datasets = read_sources(parent, opened)
-        cells = labelled_cells(parent, datasets, LeftOut())
-        for position, column, values in new_filters:
-            seen = datasets[position].labels(column)[cells.loc[cells["source"] == position, "row"].to_numpy()]
-            require_known(values, list(seen.remove_unused_categories().categories), f"{column} called", RecipeError)
 
 
 def _reach(old: Source, new: Source) -> list[str]:

@@ -1,17 +1,15 @@
 """What the catalogue keeps of a bundle, so that lists, searches and pages need not open it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from sqlalchemy.orm import Session
 
+from sctop_core.basis import Basis
+from sctop_core.genes import GeneList
 from sctop_service.bases.models import Version
 from sctop_service.bases.schemas import Json
 from sctop_service.bases.terms import index_genes, type_terms
-
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
-    from sctop_core.genes import GeneList
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,8 @@ class Contents:
 
     @classmethod
     def of(cls, basis: Basis) -> Self:
-        return cls(basis.digest, basis.summary(), basis.gene_list.take(basis.axes.used))
+        held = basis.scorer.contents
+        return cls(basis.digest, {**basis.summary()}, held.genes.take(held.axes.used))
 
     def add_as(self, session: Session, version: Version) -> None:
         summary, genes, metrics = self.summary, self.genes, self.summary["metrics"] or {}

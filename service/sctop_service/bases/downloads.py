@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 from zipfile import ZipFile
 
-from sctop_core.bundle import MANIFEST
+from sctop_core.bundle.manifest import MANIFEST
 from sctop_core.errors import NotFoundError
 from sctop_service.accounts import Actor
 from sctop_service.bases.bundles import bundle_files, bundle_key, load_basis, read_bundle
@@ -40,9 +40,7 @@ def export(context: Context, actor: Actor, reference: str, file_format: ExportFo
         if file_format == "zip":
             _archive(context, version, path)
         else:
-            from sctop_core.exchange import export_basis
-
-            export_basis(load_basis(context, version), path)
+            load_basis(context, version).export(path)
         # An open file outlives its name, so nothing is left behind however the download ends.
         return path.name, blocks_of(path.open("rb"))
 

@@ -1,6 +1,6 @@
 """The genes behind a version's types."""
 
-from sctop_core.records import as_records
+from sctop_core.results.records import as_records
 from sctop_service.accounts import Actor
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve

@@ -12,7 +12,7 @@ from typing import Self, get_args
 from pydantic import AliasPath, BaseModel, Field
 from sqlalchemy import select
 
-from sctop_core.bundle import NOTICE
+from sctop_core.bundle.manifest import NOTICE
 from sctop_service.bases.bundles import bundle_key
 from sctop_service.bases.metadata import metadata_of
 from sctop_service.bases.models import Version

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from sctop_core.edit import Edit
+from sctop_core.building.edit import Edit
 from sctop_core.recipe import Recipe, Source
 from sctop_service.datasets.schemas import Reading
 from sctop_service.text import Line, Prose, Reason

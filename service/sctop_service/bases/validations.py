@@ -1,30 +1,26 @@
 """Tests a version on independent cells, or on other folds of its own. The version itself does not change."""
 
 from pydantic import BaseModel
-from sqlalchemy.orm import Session
 
 from sctop_core.errors import InputError, RecipeError
 from sctop_core.recipe import Recipe, Source, parse_recipe
 from sctop_service.accounts import Actor, Role, require
-from sctop_service.bases import journal
-from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.confinement import confine
-from sctop_service.bases.inputs import StoredInput, claim_input, inputs_of, open_inputs
-from sctop_service.bases.models import Validation, Version
-from sctop_service.bases.references import Pinned, find_version, lock_version
-from sctop_service.bases.schemas import CrossValidation, ExternalValidation, Json, ValidationInfo
-from sctop_service.bases.versions import apply_recipe
+from sctop_service.bases.inputs import StoredInput, claim_input, inputs_of
+from sctop_service.bases.models import Version
+from sctop_service.bases.references import Pinned, find_version
+from sctop_service.bases.schemas import CrossValidation, ExternalValidation, ValidationInfo
 from sctop_service.context import Context
-from sctop_service.jobs import JobInfo, Run, enqueue
+from sctop_service.jobs import JobInfo, enqueue
 
 
-class _CrossOrder(BaseModel):
+class CrossOrder(BaseModel):
     version: Pinned
     recipe: Recipe
     inputs: list[StoredInput]
 
 
-class _ExternalOrder(BaseModel):
+class ExternalOrder(BaseModel):
     version: Pinned
     source: Source
     input: StoredInput
@@ -41,7 +37,7 @@ def request_validation(
     require(actor, Role.CURATOR)
     with context.transaction() as session:
         version = find_version(session, actor, reference)
-        order: _CrossOrder | _ExternalOrder
+        order: CrossOrder | ExternalOrder
         if request.kind == "cross":
             order = _order_cross(version, request)
             confine(session, actor, version, order.recipe)
@@ -59,16 +55,16 @@ def require_cells(version: Version, purpose: str) -> None:
         )
 
 
-def _order_cross(version: Version, request: CrossValidation) -> _CrossOrder:
+def _order_cross(version: Version, request: CrossValidation) -> CrossOrder:
     require_cells(version, "cross-validated")
     changes = request.model_dump(exclude={"kind"}, exclude_none=True)
     fields = version.recipe.model_dump() | ({"holdout": None} if request.folds else {}) | changes
     more = version.recipe.more
     fields["more"] = [source.model_dump() | {"group_by": source.group_by or request.group_by} for source in more]
-    return _CrossOrder(version=Pinned.of(version), recipe=parse_recipe(fields), inputs=inputs_of(version))
+    return CrossOrder(version=Pinned.of(version), recipe=parse_recipe(fields), inputs=inputs_of(version))
 
 
-def _order_external(version: Version, source: Source, stored: StoredInput) -> _ExternalOrder:
+def _order_external(version: Version, source: Source, stored: StoredInput) -> ExternalOrder:
     if source.label is None:
         raise RecipeError("Name the cell column that holds the true types, with --label.")
     if source.where or source.group_by:
@@ -78,36 +74,4 @@ def _order_external(version: Version, source: Source, stored: StoredInput) -> _E
             f"{version.reference} was built from this very file, so it is no independent test. "
             "Use another dataset, or give no file to cross-validate again."
         )
-    return _ExternalOrder(version=Pinned.of(version), source=source, input=stored)
-
-
-def validate_cross(context: Context, run: Run) -> Json:
-    order = _CrossOrder.model_validate(run.payload)
-    metrics = apply_recipe(context, run, order.recipe, order.inputs).summary()["metrics"]
-    settings = order.recipe.model_dump(include=CrossValidation.model_fields.keys() - {"kind"})
-    return _attach(run, order.version, Validation(kind="cross", settings=settings, metrics=metrics))
-
-
-def validate_external(context: Context, run: Run) -> Json:
-    order = _ExternalOrder.model_validate(run.payload)
-    source, file = order.source, order.input.data
-    options = source.model_dump(include={"label", "label_map", "orthologs"}) | source.read_options()
-    with open_inputs(context, [order.input]) as (opened,), context.executor() as executor:
-        options |= {"annotations": opened.annotations, "name": file.name, "executor": executor}
-        metrics = load_basis(context, order.version).validate(opened.data, progress=run.progress, **options)
-    validation = Validation(kind="external", dataset_name=file.name, dataset_sha256=file.sha256)
-    validation.settings, validation.metrics = source.model_dump(exclude_defaults=True), metrics.to_json()
-    return _attach(run, order.version, validation)
-
-
-def _attach(run: Run, pinned: Pinned, validation: Validation) -> Json:
-    def write(session: Session) -> Json:
-        version = lock_version(session, run.actor, pinned.reference)
-        validation.version_id, validation.created_by = version.id, run.actor.name
-        session.add(validation)
-        session.flush()
-        message = f"validated {version.reference} on {validation.dataset_name or validation.metrics['split']}"
-        journal.record_on(session, run.actor, version, "validate", message, details={"validation": validation.id})
-        return ValidationInfo.model_validate(validation).model_dump(mode="json")
-
-    return run.commit(write)
+    return ExternalOrder(version=Pinned.of(version), source=source, input=stored)

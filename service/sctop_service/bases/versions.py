@@ -1,20 +1,18 @@
 """Runs a build job. The bundle is stored first, and one transaction then numbers it and ends the job."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from sctop_core.errors import ConflictError
-from sctop_core.recipe import Recipe
 from sctop_service.accounts import Actor
 from sctop_service.bases import journal
+from sctop_service.bases.atlases import apply_recipe, require_seen_values
 from sctop_service.bases.building import BuildOrder
 from sctop_service.bases.bundles import bundle_key, store_bundle
-from sctop_service.bases.confinement import require_seen_values
 from sctop_service.bases.contents import Contents
-from sctop_service.bases.inputs import StoredInput, open_inputs
 from sctop_service.bases.metadata import change_metadata, inherited_metadata, set_own_metadata
 from sctop_service.bases.models import BasisRecord, Version, VersionInput
 from sctop_service.bases.records import list_entries, save_records
@@ -25,9 +23,6 @@ from sctop_service.database import lock
 from sctop_service.datasets import keep_datasets
 from sctop_service.jobs import Run
 from sctop_service.writes import settle_write
-
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
 
 _PAST_TENSE = {"build": "built", "import": "imported", "derive": "derived"}
 
@@ -49,15 +44,6 @@ def build(context: Context, run: Run) -> Json:
     result = run.commit(partial(_register, context, actor=run.actor, order=order, contents=contents))
     save_records(context, order.name)  # the job that mirrors the basis does this too, but may have to wait
     return result
-
-
-def apply_recipe(
-    context: Context, run: Run, recipe: Recipe, inputs: list[StoredInput], provenance: Json | None = None
-) -> Basis:
-    from sctop_core.building import build_recipe
-
-    with open_inputs(context, inputs) as opened, context.executor() as executor:
-        return build_recipe(recipe, opened, provenance=provenance, progress=run.progress, executor=executor)
 
 
 def _same_request(order: BuildOrder) -> Select[Any]:

@@ -7,7 +7,12 @@ import click
 
 from sctop_client.cli.frame import emit, json_option, note, say
 from sctop_client.cli.tables import moment, table
+from sctop_service.accounts import SYSTEM
+from sctop_service.accounts.schemas import NewToken, NewUser, UserChange
+from sctop_service.accounts.tokens import create_token, list_tokens, revoke_token
+from sctop_service.accounts.users import change_user, create_user, list_users
 from sctop_service.commands.stores import open_stores
+from sctop_service.paging import Paging
 
 Json = dict[str, Any]
 _ROLES = click.Choice(["reader", "curator", "admin"])
@@ -18,9 +23,6 @@ _days_option = click.option("--days", type=float, help="How long the token lasts
 @json_option
 def users(as_json: bool) -> None:
     """List the users."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.users import list_users
-
     with open_stores() as context:
         emit(_every_page(lambda paging: list_users(context, SYSTEM, paging)), as_json, _show_users)
 
@@ -32,11 +34,6 @@ def users(as_json: bool) -> None:
 @json_option
 def add_user(name: str, role: str, days: float | None, as_json: bool) -> None:
     """Add a user, and print their first token."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.schemas import NewToken, NewUser
-    from sctop_service.accounts.tokens import create_token
-    from sctop_service.accounts.users import create_user
-
     with open_stores(create=True) as context:  # it may be the first command of a new registry
         token = NewToken(name="first", days=days, user=name)
         create_user(context, SYSTEM, NewUser.model_validate({"name": name, "role": role}))
@@ -50,10 +47,6 @@ def add_user(name: str, role: str, days: float | None, as_json: bool) -> None:
 @json_option
 def set_user(name: str, as_json: bool, **change: Any) -> None:
     """Change a user's role, or lock them out."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.schemas import UserChange
-    from sctop_service.accounts.users import change_user
-
     with open_stores() as context:
         user = change_user(context, SYSTEM, name, UserChange(**change))
         emit(user.model_dump(mode="json"), as_json, lambda user: _show_users([user]))
@@ -64,9 +57,6 @@ def set_user(name: str, as_json: bool, **change: Any) -> None:
 @json_option
 def tokens(user: str, as_json: bool) -> None:
     """List a user's tokens."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.tokens import list_tokens
-
     with open_stores() as context:
         emit(_every_page(lambda paging: list_tokens(context, SYSTEM, paging, user)), as_json, _show_tokens)
 
@@ -78,10 +68,6 @@ def tokens(user: str, as_json: bool) -> None:
 @json_option
 def add_token(as_json: bool, **request: Any) -> None:
     """Print a new token for USER. NAME says what it is for."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.schemas import NewToken
-    from sctop_service.accounts.tokens import create_token
-
     with open_stores() as context:
         emit(create_token(context, SYSTEM, NewToken(**request)).model_dump(mode="json"), as_json, _show_secret)
 
@@ -91,17 +77,12 @@ def add_token(as_json: bool, **request: Any) -> None:
 @json_option
 def revoke(token_id: str, as_json: bool) -> None:
     """Revoke a token, and the browser sessions opened with it."""
-    from sctop_service.accounts import SYSTEM
-    from sctop_service.accounts.tokens import revoke_token
-
     with open_stores() as context:
         token = revoke_token(context, SYSTEM, token_id)
         emit(token.model_dump(mode="json"), as_json, lambda token: _show_tokens([token]))
 
 
 def _every_page(fetch: Callable[[Any], Any]) -> list[Json]:
-    from sctop_service.paging import Paging
-
     items: list[Json] = []
     while page := fetch(Paging(offset=len(items))).items:
         items += [item.model_dump(mode="json") for item in page]

@@ -2,16 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from sctop_client.cli.frame import emit, json_option, note, progress_bar, say
 from sctop_core.errors import BundleError
 from sctop_service.commands.stores import open_stores
-
-if TYPE_CHECKING:
-    from sctop_service.operations.backup import Copied
+from sctop_service.mirror.requests import request_rebuild
+from sctop_service.operations import backup, recovery
+from sctop_service.operations.garbage import collect_garbage
+from sctop_service.schema import REVISIONS
+from sctop_service.writes import check_store
 
 _folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 
@@ -23,9 +24,6 @@ _folder_argument = click.argument("folder", type=click.Path(file_okay=False, pat
 @json_option
 def setup(only_check: bool, as_json: bool) -> None:
     """Create or upgrade the database's tables, and create the bucket if it is missing."""
-    from sctop_service.schema import REVISIONS
-    from sctop_service.writes import check_store
-
     with open_stores(create=not only_check) as context:
         if not only_check:
             context.objects.create()
@@ -41,8 +39,6 @@ def setup(only_check: bool, as_json: bool) -> None:
 @json_option
 def gc(dry_run: bool, as_json: bool) -> None:
     """Remove what has expired, and what killed programs wrote over a day ago."""
-    from sctop_service.operations.garbage import collect_garbage
-
     with open_stores() as context:
         garbage = collect_garbage(context, dry_run=dry_run)
     total = f"{'Would remove' if dry_run else 'Removed'} {len(garbage.keys)} unused objects, {garbage.size:,} bytes."
@@ -58,8 +54,6 @@ def gc(dry_run: bool, as_json: bool) -> None:
 @json_option
 def recover(as_json: bool) -> None:
     """Take back in the versions that the store has and an older database lacks. `gc --dry-run` lists them."""
-    from sctop_service.operations import recovery
-
     with open_stores() as context:
         recovered = recovery.recover(context)
     emit(asdict(recovered), as_json, lambda _: say(f"Recovered {', '.join(recovered.versions) or 'nothing'}."))
@@ -67,15 +61,13 @@ def recover(as_json: bool) -> None:
         raise BundleError("\n".join(recovered.failures))
 
 
-@click.command()
+@click.command("backup")
 @_folder_argument
 @json_option
-def backup(folder: Path, as_json: bool) -> None:
+def make_backup(folder: Path, as_json: bool) -> None:
     """Copy users, versions and their datasets to FOLDER, or bring the backup there up to date."""
-    from sctop_service.operations.backup import back_up
-
     with open_stores() as context, progress_bar() as progress:
-        copied = back_up(context, folder, progress)
+        copied = backup.back_up(context, folder, progress)
     _report("Backed up", copied, as_json)
 
 
@@ -84,8 +76,6 @@ def backup(folder: Path, as_json: bool) -> None:
 @json_option
 def restore(folder: Path, as_json: bool) -> None:
     """Fill an empty registry, embedded or a team's, from the backup in FOLDER."""
-    from sctop_service.operations import backup
-
     backup.require_backup(folder)
     with open_stores(create=True) as context, progress_bar() as progress:
         copied = backup.restore(context, folder, progress)
@@ -96,15 +86,13 @@ def restore(folder: Path, as_json: bool) -> None:
 @json_option
 def mirror(as_json: bool) -> None:
     """Make MLflow's registered models again from the registry."""
-    from sctop_service.mirror.requests import request_rebuild
-
     with open_stores() as context:
         count = request_rebuild(context)
     told = f"Asked for {count} bases to be mirrored again. `sctop jobs --everyone` shows how it went."
     emit({"bases": count}, as_json, lambda _: say(told))
 
 
-def _report(verb: str, copied: Copied, as_json: bool) -> None:
+def _report(verb: str, copied: backup.Copied, as_json: bool) -> None:
     emit(asdict(copied), as_json, lambda _: say(f"{verb} {copied.versions} versions and {copied.datasets} datasets."))
     if copied.damaged:
         raise BundleError(
@@ -113,4 +101,4 @@ def _report(verb: str, copied: Copied, as_json: bool) -> None:
         )
 
 
-COMMANDS = [setup, gc, backup, restore, recover, mirror]
+COMMANDS = [setup, gc, make_backup, restore, recover, mirror]

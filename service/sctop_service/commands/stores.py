@@ -3,28 +3,22 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING
 
 import click
+from pydantic import ValidationError
 
 from sctop_client.cli.frame import note
 from sctop_core.errors import InputError, NotFoundError
-
-if TYPE_CHECKING:
-    from sctop_service.context import Context
+from sctop_service.accounts.first_admin import local_token
+from sctop_service.context import Context, open_context
+from sctop_service.faults import describe_faults
+from sctop_service.jobs.on_demand import OnDemandWorker
+from sctop_service.settings import load_settings
 
 
 @contextmanager
 def open_stores(*, create: bool = False) -> Iterator[Context]:
     """Without `create` there must be a registry, since the wrong settings would otherwise lead to an empty one."""
-    from pydantic import ValidationError
-
-    from sctop_service.accounts.first_admin import local_token
-    from sctop_service.context import open_context
-    from sctop_service.faults import describe_faults
-    from sctop_service.jobs.on_demand import OnDemandWorker
-    from sctop_service.settings import load_settings
-
     settings = load_settings()
     url = (click.get_current_context().find_root().obj or {}).get("url") or os.environ.get("SCTOP_URL")
     if url and settings.database_url is None:

@@ -10,13 +10,13 @@ from os import PathLike
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from sctop_core.digests import file_digest
 from sctop_core.errors import (
     InputError,
     LimitError,
     ReadError,
     UnavailableError,
 )
+from sctop_core.files.digests import file_digest
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
 from sctop_service.database import clock, lock

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+import sctop_core
 from sctop_service.accounts import Actor
 from sctop_service.context import Context
 from sctop_service.datasets.access import use_dataset
@@ -29,10 +30,8 @@ def request_inspection(context: Context, actor: Actor, dataset_id: str, options:
 
 
 def inspect_dataset(context: Context, run: Run) -> dict[str, Any]:
-    from sctop_core.readers import inspect
-
     with ExitStack() as stack:
         paths: dict[str, Any] = {
             role: stack.enter_context(dataset_path(context, sha256)) for role, sha256 in run.payload["files"].items()
         }
-        return inspect(**paths, name=run.payload["name"], **run.payload["options"])
+        return {**sctop_core.inspect(**paths, name=run.payload["name"], **run.payload["options"])}

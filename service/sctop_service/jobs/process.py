@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from sctop_core.temporary import TemporaryFolder
+from sctop_core.files.temporary import TemporaryFolder
 from sctop_service.context import Context
 from sctop_service.jobs.leases import Failure, Lease
 from sctop_service.objects import disk_errors

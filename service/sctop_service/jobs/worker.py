@@ -14,6 +14,7 @@ from sctop_service.operations.expiry import expire
 
 log = logging.getLogger(__name__)
 
+_MIRRORING = ("sctop_service.mirror.tasks",)  # all that the lane "system" does, which so starts without the core
 TASK_MODULES = tuple(f"sctop_service.{subject}.tasks" for subject in ("datasets", "bases", "mirror", "scoring"))
 _POLL_SECONDS = 0.25
 _EXPIRY_SECONDS = 600
@@ -35,7 +36,7 @@ class Worker:
         self._wakers: list[threading.Event] = []
         self._threads = [threading.Thread(target=self._keep_house, daemon=True)]
         for lane in ["system", *["short", "long"] * context.settings.worker_slots]:
-            slot = Slot(context, Duty(lane, personal, task_modules))
+            slot = Slot(context, Duty(lane, personal, _MIRRORING if lane == "system" else task_modules))
             self._wakers.append(threading.Event())
             self._threads.append(threading.Thread(target=self._serve, args=(lane, slot, self._wakers[-1]), daemon=True))
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import select
 
-from sctop_core import bundle
-from sctop_core.digests import file_digest
+from sctop_core.bundle.manifest import MANIFEST, files
 from sctop_core.errors import ConflictError, InputError, NotFoundError, UnavailableError
+from sctop_core.files.digests import file_digest
 from sctop_service.bases.bundles import bundle_key
 from sctop_service.bases.models import Version
 from sctop_service.context import Context, open_context
@@ -115,8 +115,8 @@ def _copy_objects(source: Context, target: Context, rows: Context, progress: Pro
 
     for position, digest in enumerate(bundles):
         progress("copying versions", position / len(bundles))
-        if copy(manifest := bundle_key(digest, bundle.MANIFEST), digest):
-            for name, sha256 in bundle.files(b"".join(target.objects.read(manifest))).items():
+        if copy(manifest := bundle_key(digest, MANIFEST), digest):
+            for name, sha256 in files(b"".join(target.objects.read(manifest))).items():
                 copy(bundle_key(digest, name), sha256)
     for position, sha256 in enumerate(datasets):
         progress("copying datasets", position / len(datasets))

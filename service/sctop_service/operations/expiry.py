@@ -6,7 +6,7 @@ It deletes an object only on the word of its row, so a worker given the wrong da
 from sqlalchemy import delete, select, update
 
 from sctop_core.errors import JobError
-from sctop_core.temporary import clear_abandoned
+from sctop_core.files.temporary import clear_abandoned
 from sctop_service.accounts.models import Token
 from sctop_service.context import Context
 from sctop_service.database import clock

@@ -9,9 +9,9 @@ import msgspec
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
+from sctop_core.checks.limits import MAX_GENES, check_limit
 from sctop_core.errors import InputError
-from sctop_core.limits import MAX_GENES, check_limit
-from sctop_core.wire import MEDIA_TYPE
+from sctop_core.results import MEDIA_TYPE
 from sctop_service.scoring.schemas import Cells, StoredCells
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Body[Stored: StoredCells]:
     with_dataset: type[Stored]
 
     def parse(self, content: bytes, binary: bool, max_cells: int) -> Sent | Stored:
-        from sctop_core.wire.queries import check_cells, query_options, read_query
+        from sctop_core.readers.queries import check_cells, query_options, read_query
 
         if binary:
             return Sent(read_query(content, max_cells), dict(_validate(self.options, query_options(content))))
@@ -79,7 +79,7 @@ def _gene_names(text: bytes) -> tuple[str, ...]:
 
 
 def _as_dataset(cells: Cells, genes: Sequence[str]) -> Dataset:
-    from sctop_core.wire.queries import query_from_lists
+    from sctop_core.readers.queries import query_from_lists
 
     return query_from_lists(genes, cells.values, cells.indices, cells.cells, cells.columns)
 

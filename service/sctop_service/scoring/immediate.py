@@ -1,23 +1,17 @@
 """Scores and explains the cells that came in a request. Nothing of them is stored."""
 
-from typing import TYPE_CHECKING
-
-from sctop_core.limits import check_limit
+import sctop_core
+from sctop_core.checks.limits import check_limit
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.context import Context
 from sctop_service.scoring.bodies import Sent
 
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
-    from sctop_core.explanation import Explanation
-    from sctop_core.result import Result
-
 _JSON_SCORES = 5_000_000
 
 
-def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> Result:
+def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> sctop_core.Result:
     basis = _basis_for(context, actor, reference)
     if as_json:
         n_scores = sent.data.shape[0] * len(basis.types)
@@ -25,10 +19,10 @@ def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, a
     return basis.score(sent.data, **sent.options)
 
 
-def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> Explanation:
+def explain_cells(context: Context, actor: Actor, reference: str, sent: Sent) -> sctop_core.Explanation:
     return _basis_for(context, actor, reference).explain(sent.data, **sent.options)
 
 
-def _basis_for(context: Context, actor: Actor, reference: str) -> Basis:
+def _basis_for(context: Context, actor: Actor, reference: str) -> sctop_core.Basis:
     require(actor, Role.READER)
     return load_basis(context, resolve(context, actor, reference))

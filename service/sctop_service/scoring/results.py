@@ -12,22 +12,20 @@ from typing import TYPE_CHECKING, Any
 from cachetools import TTLCache, cached
 from sqlalchemy import select
 
+import sctop_core
 from sctop_core.errors import ConflictError, NotFoundError
-from sctop_core.outputs import WRITERS
+from sctop_core.results.outputs import write_results
 from sctop_service.accounts import Actor, Role, require
 from sctop_service.context import Context
 from sctop_service.jobs import delete_job
 from sctop_service.jobs.models import Job
 from sctop_service.jobs.queue import find_job
 from sctop_service.paging import Page, Paging, paginate
+from sctop_service.scoring.opening import opened
 from sctop_service.scoring.schemas import Json, ResultFormat, ResultInfo
-from sctop_service.scoring.tasks import opened
 
 if TYPE_CHECKING:
-    from sctop_core.basis import Basis
-    from sctop_core.explanation import Explanation
-    from sctop_core.readers import Dataset
-    from sctop_core.result import Result
+    from sctop_core.results.explanation import Question
 
 _CACHE_BYTES, _CACHE_SECONDS = 2**30, 600
 _MOST_CACHED = 8  # each may also hold its dataset, on disk
@@ -60,7 +58,7 @@ def delete_result(context: Context, actor: Actor, job_id: str) -> None:
         _results.pop((context, actor, job_id), None)
 
 
-def load_result(context: Context, actor: Actor, job_id: str) -> Result:
+def load_result(context: Context, actor: Actor, job_id: str) -> sctop_core.Result:
     """A finished job's result, which can explain and plot its cells."""
     _finished(context, actor, job_id)  # what is cached was checked when it was cached, and may have expired since
     return _cached_result(context, actor, job_id)
@@ -69,7 +67,7 @@ def load_result(context: Context, actor: Actor, job_id: str) -> Result:
 @contextmanager
 def result_file(context: Context, actor: Actor, job_id: str, format: ResultFormat) -> Iterator[tuple[Path, str, Json]]:
     """A finished job's result in `format`, with a name to save it under and its provenance."""
-    from sctop_core.wire.results import read_results
+    from sctop_core.results.wire import read_results
 
     payload, summary = _finished(context, actor, job_id)
     name = f"{payload['files']['dataset']['name'].partition('.')[0]}-{payload['reference']}.{format}"
@@ -78,7 +76,7 @@ def result_file(context: Context, actor: Actor, job_id: str, format: ResultForma
         if format != "binary":
             parts, about = read_results(path)
             path = scratch / "converted"
-            WRITERS[format](parts, lambda: about, path)
+            write_results(format, parts, lambda: about, path)
         yield path, name, summary["provenance"]
 
 
@@ -92,20 +90,20 @@ def _finished(context: Context, actor: Actor, job_id: str) -> tuple[Json, Json]:
         return job.payload, job.result
 
 
-def _footprint(result: Result) -> int:
+def _footprint(result: sctop_core.Result) -> int:
     """Each cell's id counts as a short text. The calls' texts are shared by the cells."""
     size = result.scores.memory_usage(index=False).sum() + result.calls.memory_usage(index=False).sum()
     return max(int(size) + 80 * len(result.scores), _CACHE_BYTES // _MOST_CACHED)
 
 
 # A page asks again at each click and each change of axis.
-_results: TTLCache[Any, Result] = TTLCache(_CACHE_BYTES, _CACHE_SECONDS, getsizeof=_footprint)
+_results: TTLCache[Any, Any] = TTLCache(_CACHE_BYTES, _CACHE_SECONDS, getsizeof=_footprint)
 _loading = Condition()
 
 
 @cached(_results, condition=_loading)
-def _cached_result(context: Context, actor: Actor, job_id: str) -> Result:
-    from sctop_core.wire.results import read_result
+def _cached_result(context: Context, actor: Actor, job_id: str) -> sctop_core.Result:
+    from sctop_core.results.wire import read_result
 
     with result_file(context, actor, job_id, "binary") as (path, _, _):
         return read_result(path, _StoredQuery(context, actor, _finished(context, actor, job_id)[0]))
@@ -118,15 +116,15 @@ class _StoredQuery:
         self._context, self._actor, self._payload = context, actor, payload
 
     @cached_property
-    def _opened(self) -> tuple[Basis, Dataset, Json]:
+    def _opened(self) -> tuple[sctop_core.Basis, sctop_core.Dataset, Json]:
         files = ExitStack()
         weakref.finalize(self, files.close)
         return files.enter_context(opened(self._context, self._actor, self._payload))
 
     @property
-    def data(self) -> Dataset:
+    def data(self) -> sctop_core.Dataset:
         return self._opened[1]
 
-    def explain(self, **question: Any) -> Explanation:
+    def explain(self, question: Question) -> sctop_core.Explanation:
         basis, data, options = self._opened
-        return basis.explain(data, orthologs=options["orthologs"], **question)
+        return basis.explain(data, orthologs=options["orthologs"], **vars(question))

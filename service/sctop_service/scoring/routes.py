@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from sctop_core.wire import MEDIA_TYPE
+from sctop_core.results import MEDIA_TYPE
 from sctop_service.accounts import Role, require
 from sctop_service.api import Caller, Paged, Service
 from sctop_service.api.paths import VERSION
@@ -60,7 +60,7 @@ _Content = Annotated[IO[bytes], Depends(_body, scope="function")]
 )
 def score(request: Request, context: Service, actor: Caller, name: str, version: str, content: _Content) -> Response:
     """Scores cells in the body at once, or starts a job for a dataset, whose result is at `/scores/{job_id}`."""
-    from sctop_core.wire.results import encode_results, result_to_json
+    from sctop_core.results.wire import encode_results, result_to_json
 
     body = _SCORE.parse(content.read(), _is_binary(request), context.settings.max_request_cells)
     if not isinstance(body, Sent):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from sctop_core.limits import MAX_FEATURES, MAX_GENES
+from sctop_core.checks.limits import MAX_FEATURES, MAX_GENES
 from sctop_service.datasets.schemas import ReadOptions
 from sctop_service.text import Line
 

@@ -1,44 +1,16 @@
 """The jobs that score and explain a dataset."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
-
-from sctop_core.outputs import Tally
-from sctop_service.accounts import Actor
-from sctop_service.bases.bundles import load_basis
-from sctop_service.bases.references import resolve
+from sctop_core.results.outputs import Tally
+from sctop_core.results.wire import encode_results
 from sctop_service.context import Context
-from sctop_service.datasets.files import dataset_path
 from sctop_service.datasets.quota import require_room
 from sctop_service.jobs import Run
-
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
-    from sctop_core.readers import Dataset
-
-Json = dict[str, Any]
-
-
-@contextmanager
-def opened(context: Context, actor: Actor, payload: Json) -> Iterator[tuple[Basis, Dataset, Json]]:
-    """A job's basis, its cells, and its arguments for the core."""
-    from sctop_core.readers import read
-
-    basis = load_basis(context, resolve(context, actor, payload["reference"]))
-    files, options = payload["files"], dict(payload["options"])
-    with ExitStack() as stack:
-        paths = {role: stack.enter_context(dataset_path(context, file["sha256"])) for role, file in files.items()}
-        if "controls" in files:
-            options["controls"] = read(paths["controls"], name=files["controls"]["name"])
-        name, annotations = files["dataset"]["name"], paths.get("annotations")
-        yield basis, read(paths["dataset"], name=name, annotations=annotations, **payload["reading"]), options
+from sctop_service.scoring.opening import opened
+from sctop_service.scoring.schemas import Json
 
 
 def score_dataset(context: Context, run: Run) -> Json:
     """Stores the result once, in binary. A download converts it."""
-    from sctop_core.wire.results import encode_results
-
     key = run.result_key("scores")
     with (
         opened(context, run.actor, run.payload) as (basis, data, options),

@@ -3,8 +3,8 @@ from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
 import sctop_core
-from sctop_core import building
 from sctop_core.errors import BundleError
+from sctop_service.bases import evidence
 from sctop_service.bases.bundles import bundle_key, load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.context import open_context
@@ -52,7 +52,7 @@ def test_a_rebuild_that_gives_other_arrays_fails(curator, monkeypatch):
     curator.build()
     assert max(curator.post("blood@1", "verify", rebuild=True)["differences"].values()) <= 1e-6
     drifted = sctop_core.build(atlas()[:-1].copy(), label="cell_type")
-    monkeypatch.setattr(building, "build_recipe", lambda *arguments, **options: drifted)
+    monkeypatch.setattr(evidence, "apply_recipe", lambda *arguments, **options: drifted)
     with pytest.raises(BundleError, match=r"intact, but a rebuild differs .* xi by"):
         curator.post("blood@1", "verify", rebuild=True)
 

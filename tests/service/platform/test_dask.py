@@ -13,7 +13,7 @@ from distributed import Client
 
 import sctop_core
 from sctop_core.errors import ReadError
-from sctop_core.project import Projection
+from sctop_core.model.projection import Projection
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.cluster import dask_executor
@@ -114,7 +114,7 @@ def test_the_basis_travels_once_and_cells_in_memory_only_with_their_own_task(clu
         np.testing.assert_allclose(
             built.score(cells, executor=executor).scores, threaded.score(cells).scores, atol=1e-5
         )
-        batches = built.prepare(cells).cells.batches(16)
+        batches = built.scorer.prepare(sctop_core.read(cells), False).cells.batches(16)
         assert 0 < len(pickled) < 4 < len(batches) / 4
         assert len(pickle.dumps(batches[3])) < len(pickle.dumps(cells.X)) / 10
 

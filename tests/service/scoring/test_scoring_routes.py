@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sctop_core.wire import MEDIA_TYPE
+from sctop_core.results import MEDIA_TYPE
 from sctop_service.bases.bundles import load_basis
 from sctop_service.bases.references import resolve
 from sctop_service.scoring import immediate

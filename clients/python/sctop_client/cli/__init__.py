@@ -83,7 +83,7 @@ def _added_commands() -> dict[str, Any]:
 @click.version_option(__version__, prog_name="sctop")
 @click.pass_context
 def main(context: click.Context, url: str | None) -> None:
-    """Build, validate, version and score against named scTOP reference bases.
+    """Build, validate, version and score against named scTOP bases.
 
     Commands use the server at SCTOP_URL with SCTOP_TOKEN, or else the embedded registry under SCTOP_HOME.
 

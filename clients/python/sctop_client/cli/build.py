@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from sctop_client.answers import Built
 from sctop_client.cli import options
 from sctop_client.cli.arguments import read_object, selection, take_sources
 from sctop_client.cli.frame import emit, json_option, note, open_registry
 from sctop_client.cli.views import show_version
 from sctop_client.edits import parse_merges, parse_renames
-from sctop_client.payloads import Json, split
+from sctop_client.payloads import split
 from sctop_client.references import Reference
 from sctop_core.errors import InputError
 
@@ -41,8 +42,9 @@ def build_command(name: str, files: tuple[str, ...], recipe: str | None, as_json
     if not (recipe or "label" in first):
         raise InputError(f"Name the column of cell types with --label. `sctop inspect {files[0]}` suggests some.")
     fields = selection(fields)
+    further: list[Any] = [source | split(fields, ["where"])[0] for source in more]
     with open_registry() as registry:
-        version = registry.build(name, more=[source | split(fields, ["where"])[0] for source in more], **first | fields)
+        version = registry.build(name, more=further, **first | fields)
     _report(version, as_json)
 
 
@@ -70,7 +72,8 @@ def derive_command(
     regrouping = {}
     if fields["group_by"] and not add:
         regrouping, fields["group_by"] = {"group_by": fields["group_by"][-1] or None}, ()
-    sources = take_sources(add, fields)
+    of_panel = fields["panel"] and fields["orthologs"]
+    sources: list[Any] = take_sources(add, fields)
     settings, fields = split(selection(fields), _SETTINGS)
     with open_registry() as registry:
         parent = registry.show(str(Reference.parse(reference, "latest")))
@@ -80,6 +83,7 @@ def derive_command(
             merge=parse_merges(merge, types),
             rename=parse_renames(rename, types),
             settings=settings | regrouping,
+            orthologs=of_panel,
             add=sources,
             **fields,
         )
@@ -106,7 +110,7 @@ def import_command(name: str, file: str, as_json: bool, **fields: Any) -> None:
     _report(version, as_json)
 
 
-def _report(version: Json, as_json: bool) -> None:
+def _report(version: Built, as_json: bool) -> None:
     reference = version["reference"]
     emit(version, as_json, show_version)
     if version["state"] == "draft":

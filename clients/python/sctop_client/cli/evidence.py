@@ -53,7 +53,7 @@ def validate_command(reference: str, file: str | None, as_json: bool, **settings
 def check_command(reference: str, file: str, orthologs: bool | None, as_json: bool) -> None:
     """Measure the accuracy to expect on just your genes.
 
-    FILE is a gene list or a data file. The version's own reference cells are cut to those genes and validated.
+    FILE is a gene list or a data file. The version's own atlas cells are cut to those genes and validated.
     """
     with open_registry() as registry:
         outcome = registry.check(reference, file, orthologs=bool(orthologs))

@@ -12,7 +12,7 @@ from sctop_client.cli.frame import emit, json_option, open_registry, say
 from sctop_client.cli.tables import records
 from sctop_client.payloads import Json
 from sctop_core.errors import InputError
-from sctop_core.records import as_records
+from sctop_core.results.records import as_records
 
 
 @click.command("explain")

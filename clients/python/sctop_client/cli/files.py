@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import sctop_core
 from sctop_client.cli import options
 from sctop_client.cli.arguments import chosen, works_locally
 from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
@@ -24,9 +25,7 @@ def inspect_command(file: str, remote: bool, as_json: bool, **reading: Any) -> N
     Exits with 2 if it could not be built from or scored as it is.
     """
     if works_locally(file, remote, offline=False):
-        from sctop_core.readers import inspect
-
-        found = inspect(file, **chosen(reading))
+        found = sctop_core.inspect(file, **chosen(reading))
     else:
         with open_registry() as registry:
             found = registry.inspect(file, **reading)

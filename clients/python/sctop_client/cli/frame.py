@@ -37,7 +37,7 @@ def remark(sentences: Iterable[str]) -> None:
         logging.getLogger("sctop_client").warning("%s", sentence)
 
 
-def emit[Data](data: Data, as_json: bool, render: Callable[[Data], None]) -> None:
+def emit(data: object, as_json: bool, render: Callable[[Any], None]) -> None:
     if as_json:
         click.echo(json.dumps(data, indent=2))
     else:

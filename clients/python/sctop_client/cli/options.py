@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from sctop_core.model.methods import DEFAULT_METHOD, METHODS
+
 type Decorator = Callable[[Any], Any]
 
 
@@ -33,7 +35,7 @@ def annotations(*, multiple: bool = False) -> Decorator:
 
 orthologs = click.option("--orthologs", is_flag=True, default=None, help="Map human and mouse genes one to one.")
 offline = click.option(
-    "--offline", is_flag=True, envvar="SCTOP_OFFLINE", help="Use the cache alone, even for a reference that can move."
+    "--offline", is_flag=True, envvar="SCTOP_OFFLINE", help="Use the cache alone, even for an alias or a bare name."
 )
 remote = click.option("--remote", is_flag=True, help="Send the file to the registry instead of working here.")
 override = click.option("--override", metavar="REASON", help="Publish although a gate fails. The reason is recorded.")
@@ -46,7 +48,7 @@ query = together(reading(), annotations(), orthologs)
 scoring = together(
     click.option("--by", metavar="COLUMN", help="Score the groups of this column, such as clusters, not the cells."),
     click.option("--tau", type=float, help="The top score under which a cell is unspecified."),
-    click.option("--controls", metavar="FILE", help="Cells of known type, to compare with instead of the reference's."),
+    click.option("--controls", metavar="FILE", help="Cells of known type, to compare with instead of the atlas's."),
     click.option("--controls-label", metavar="COLUMN", help="The column of the controls that holds their types."),
 )
 
@@ -79,7 +81,7 @@ splitting = together(
 )
 
 settings = together(
-    click.option("--method", type=click.Choice(["mean", "weighted", "sctop2", "sctop1"]), help="By default, mean."),
+    click.option("--method", type=click.Choice(METHODS), help=f"By default, {DEFAULT_METHOD}."),
     min_cells,
     splitting,
     click.option("--tau", type=float, help="The top score under which a cell is unspecified."),

@@ -1,18 +1,16 @@
 """The command that draws a figure."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import sctop_core
 from sctop_client.cli import options
 from sctop_client.cli.arguments import input_files, with_subject
 from sctop_client.cli.frame import emit, json_option, open_registry, say
 from sctop_client.payloads import Json, split
 from sctop_core.errors import InputError
-from sctop_core.outputs import check_output, written_atomically
-
-if TYPE_CHECKING:
-    from sctop_core.basis import Basis
+from sctop_core.files.atomic import check_output, written_atomically
 
 _OF_CELLS = ("scores", "top", "contributions")
 _OF_BASIS = ("confusion", "f1", "reliability", "similarity")
@@ -57,7 +55,7 @@ def plot_command(
     emit(written, as_json, lambda _: say(f"Wrote the {kind} figure of {basis.reference} to {path}."))
 
 
-def _of_cells(basis: Basis, file: str, kind: str, settings: Json) -> Any:
+def _of_cells(basis: sctop_core.Basis, file: str, kind: str, settings: Json) -> Any:
     types, color = settings.pop("types", ()), settings.pop("color", None)
     question, scoring = split(settings, ("cell", "group", "versus", "top"))
     if kind == "scores":

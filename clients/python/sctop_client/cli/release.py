@@ -40,7 +40,7 @@ def edit_command(name: str, as_json: bool, **metadata: Any) -> None:
 @json_option
 def policy_command(name: str, as_json: bool, **gates: Any) -> None:
     """Show or change the gates that a version must pass to be published."""
-    changes = {gate: None if value == "off" else value for gate, value in chosen(gates).items()}
+    changes: Json = {gate: None if value == "off" else value for gate, value in chosen(gates).items()}
     with open_registry() as registry:
         policy = (registry.set_policy(name, **changes) if changes else registry.basis(name))["policy"]
     emit(policy, as_json, _show_policy)

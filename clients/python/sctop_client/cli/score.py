@@ -10,7 +10,7 @@ from sctop_client.cli.arguments import chosen, input_files, works_locally
 from sctop_client.cli.frame import emit, json_option, open_registry, remark, say
 from sctop_client.cli.tables import fields, records, table
 from sctop_client.payloads import Json
-from sctop_core.outputs import Destination
+from sctop_core.results.outputs import Destination
 
 _LABELS_SHOWN = 25
 

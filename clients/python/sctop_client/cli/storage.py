@@ -1,11 +1,14 @@
 """The commands for what you have stored in the registry."""
 
+from collections.abc import Sequence
+
 import click
 
+from sctop_client.answers import DatasetInfo, ResultInfo
 from sctop_client.cli import options
 from sctop_client.cli.frame import emit, json_option, note, open_registry, say
 from sctop_client.cli.tables import moment, table
-from sctop_client.payloads import Json
+from sctop_client.payloads import Answer
 from sctop_core.errors import InputError
 
 
@@ -62,27 +65,27 @@ def results_command(ids: tuple[str, ...], output: str | None, delete: bool, limi
     _show_storage(storage)
 
 
-def _show_datasets(datasets: list[Json]) -> None:
-    def row(dataset: Json) -> list[object]:
+def _show_datasets(datasets: list[DatasetInfo]) -> None:
+    def row(dataset: DatasetInfo) -> list[object]:
         until = moment(dataset["expires_at"]) or "kept for a version"
         return [dataset["id"], dataset["name"], _size(dataset["size"]), dataset["owner"], dataset["shared"], until]
 
     table(["id", "name", "size", "owner", "shared", "expires"], map(row, datasets))
 
 
-def _show_results(results: list[Json]) -> None:
-    def row(result: Json) -> list[object]:
+def _show_results(results: list[ResultInfo]) -> None:
+    def row(result: Answer) -> list[object]:
         about = (result[key] for key in ("id", "dataset_name", "reference", "rows"))
         return [*about, _size(result["size"]), moment(result["expires_at"])]
 
     table(["id", "file", "version", "rows", "size", "expires"], map(row, results))
 
 
-def _show_deleted(entries: list[Json], key: str) -> None:
+def _show_deleted(entries: Sequence[Answer], key: str) -> None:
     say(f"Deleted {', '.join(entry[key] for entry in entries)}.")
 
 
-def _show_storage(storage: Json) -> None:
+def _show_storage(storage: Answer) -> None:
     parts = ", ".join(f"{kind} {_size(storage[kind])}" for kind in ("datasets", "results", "uploads"))
     note(f"You use {_size(storage['used'])} of your {_size(storage['quota'])}: {parts}.")
 

@@ -3,14 +3,14 @@
 from sctop_client.cli.frame import say
 from sctop_client.cli.tables import fields, heading, moment, table
 from sctop_client.edits import derive_command
-from sctop_client.payloads import METADATA, Json
+from sctop_client.payloads import METADATA, Answer
 
 _CELLS_LEFT_OUT = {"unlabelled": "unlabelled cells", "empty": "empty cells", "filtered": "cells not chosen"}
 _TYPES_LEFT_OUT = {"small_types": "too small", "dropped_types": "dropped"}
 _GENES_SHOWN = 5
 
 
-def show_version(version: Json) -> None:
+def show_version(version: Answer) -> None:
     counts = [(version[f"n_{things}"], things) for things in ("types", "cells", "genes")]
     fields(
         [
@@ -39,7 +39,7 @@ def show_version(version: Json) -> None:
         _show_report(version)
 
 
-def show_figures(metrics: Json) -> None:
+def show_figures(metrics: Answer) -> None:
     def spread(key: str) -> str:
         over_folds = f" (folds: {metrics['mean'][key]:.3f} ± {std:.3f})" if (std := metrics["std"][key]) else ""
         return f"{metrics[key]:.3f}{over_folds}"
@@ -58,7 +58,7 @@ def show_figures(metrics: Json) -> None:
     )
 
 
-def show_provenance(version: Json) -> None:
+def show_provenance(version: Answer) -> None:
     provenance, recipe = version["provenance"], version["recipe"]
     settings = {key: value for key, value in recipe.items() if value not in (None, [], {}) and value is not False}
     if recipe["panel"]:
@@ -78,11 +78,11 @@ def show_provenance(version: Json) -> None:
     )
 
 
-def _show_types(version: Json) -> None:
+def _show_types(version: Answer) -> None:
     figures = {entry["type"]: entry for entry in version["metrics"]["per_type"]} if version["metrics"] else {}
     keys = ("precision", "recall", "f1") if figures else ()
 
-    def row(kind: Json) -> list[object]:
+    def row(kind: Answer) -> list[object]:
         tested = figures.get(kind["name"], {})
         return [kind["name"], kind["cells"], *map(tested.get, keys), kind["top_genes"][:_GENES_SHOWN]]
 
@@ -90,8 +90,8 @@ def _show_types(version: Json) -> None:
     table(["type", "cells", *(key.replace("f1", "F1") for key in keys), "top genes"], map(row, version["types"]))
 
 
-def _show_validations(validations: list[Json]) -> None:
-    def row(validation: Json) -> list[object]:
+def _show_validations(validations: list[Answer]) -> None:
+    def row(validation: Answer) -> list[object]:
         metrics = validation["metrics"]
         tested_on = validation["dataset_name"] or metrics["split"]
         return [moment(validation["created_at"]), tested_on, metrics["cells"], metrics["top1"], metrics["f1_macro"]]
@@ -100,7 +100,7 @@ def _show_validations(validations: list[Json]) -> None:
     table(["when", "on", "cells", "top-1", "macro-F1"], map(row, validations))
 
 
-def _show_report(version: Json) -> None:
+def _show_report(version: Answer) -> None:
     heading("Advice")
     for sentence in version["report"]["notes"]:
         say(f"- {sentence}")
@@ -110,7 +110,7 @@ def _show_report(version: Json) -> None:
             say(f"    {derive_command(version['reference'], advice['edit'])}")
 
 
-def _left_out(left_out: Json) -> list[str]:
+def _left_out(left_out: Answer) -> list[str]:
     lines = [f"{left_out[key]:,} {cells}" for key, cells in _CELLS_LEFT_OUT.items() if left_out[key]]
     for key, why in _TYPES_LEFT_OUT.items():
         if left_out[key]:
@@ -120,6 +120,6 @@ def _left_out(left_out: Json) -> list[str]:
     return lines
 
 
-def _dataset(dataset: Json) -> str:
+def _dataset(dataset: Answer) -> str:
     read = ", ".join(f"{key} {dataset[key]}" for key in ("matrix", "label") if dataset.get(key))
     return f"{dataset['name']} (sha256:{dataset['sha256'][:12]}) {read}"

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel
 
-from sctop_core.edit import Edit
+from sctop_core.building.edit import Edit
 from sctop_core.errors import InputError
 from sctop_core.recipe import Recipe, parse, parse_recipe
 from sctop_service.accounts import Role, require

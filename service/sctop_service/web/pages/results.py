@@ -1,17 +1,16 @@
 """A finished scoring: its labels, its plot, and the genes behind one cell's score."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from sctop_core.readers import Dataset
+from sctop_core.results.explanation import find_row
+from sctop_core.results.result import Result
 from sctop_service.api import Caller, Service
 from sctop_service.scoring.results import delete_result, load_result
 from sctop_service.web.pages.jobs import finished_job
 from sctop_service.web.rendering import redirect, render, send_figure
-
-if TYPE_CHECKING:
-    from sctop_core.readers import Dataset
-    from sctop_core.result import Result
 
 router = APIRouter(prefix="/results/{job_id}")
 
@@ -67,8 +66,6 @@ def explanation(
     versus: str = "",
 ) -> Response:
     """A click gives the `row`, since cell ids can repeat. The keyboard gives the `cell`."""
-    from sctop_core.explanation import find_row
-
     result = load_result(context, actor, job_id)
     row = find_row(result.scores.index, cell.strip() or row)
     call = result.calls.iloc[row]
@@ -86,8 +83,6 @@ def explanation(
 
 @router.get("/contributions")
 def contributions(context: Service, actor: Caller, job_id: str, row: _Row, type: str, versus: str = "") -> Response:
-    from sctop_core.explanation import find_row
-
     result = load_result(context, actor, job_id)
     row = find_row(result.scores.index, row)
     subject: dict[str, Any] = {"group": result.scores.index[row]} if result.about["by"] else {"cell": row}

@@ -1,0 +1,138 @@
+"""Making versions: building, importing and deriving."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sctop_client.answers import Built
+from sctop_client.payloads import METADATA, Json, given, split
+from sctop_client.references import basis_path
+from sctop_client.registry.catalogue import Catalogue
+from sctop_client.registry.link import noted
+from sctop_core.checks.options import checking_all_options
+from sctop_core.errors import GateError
+from sctop_core.shapes import Data, FurtherData, LabelMap, Location
+
+
+@checking_all_options
+class Making(Catalogue):
+    def build(
+        self,
+        name: str,
+        data: Data,
+        *,
+        label: str | None = None,
+        group_by: str | None = None,
+        method: str | None = None,
+        min_cells: int | None = None,
+        folds: int | None = None,
+        holdout: float | None = None,
+        seed: int | None = None,
+        tau: float | None = None,
+        anova: int | None = None,
+        anova_percentile: float | None = None,
+        standardize: bool | None = None,
+        where: dict[str, list[str]] | None = None,
+        label_map: LabelMap | None = None,
+        relabel: dict[str, str] | None = None,
+        keep: Iterable[str] | None = None,
+        drop: Iterable[str] | None = None,
+        panel: Iterable[str] | None = None,
+        orthologs: bool | None = None,
+        layer: str | None = None,
+        genome: str | None = None,
+        orientation: str | None = None,
+        annotations: Data = None,
+        more: Sequence[FurtherData] = (),
+        imported: bool | None = None,
+        description: str | None = None,
+        species: str | None = None,
+        tissue: str | None = None,
+        license: str | None = None,
+        citation: str | None = None,
+        publish: bool = False,
+        override: str | None = None,
+        reason: str | None = None,
+    ) -> Built:
+        """Builds a version and returns it as `show` does. The same request again returns the same version.
+
+        The options are those of `sctop_core.build`, then the basis's metadata, and whether and why to publish.
+        """
+        path, (request, fields) = f"{basis_path(name)}/versions", _new_version(locals(), "name", "more")
+        inputs, (recipe, *sources) = self._inputs([fields, *more])
+        return self._made(self._api.run(path, {**request, "recipe": {**recipe, "more": sources}, "inputs": inputs}))
+
+    def import_basis(
+        self,
+        name: str,
+        path: Location,
+        *,
+        metadata: Location | None = None,
+        method: str | None = None,
+        min_cells: int | None = None,
+        tau: float | None = None,
+        relabel: dict[str, str] | None = None,
+        keep: Iterable[str] | None = None,
+        drop: Iterable[str] | None = None,
+        panel: Iterable[str] | None = None,
+        orthologs: bool | None = None,
+        description: str | None = None,
+        species: str | None = None,
+        tissue: str | None = None,
+        license: str | None = None,
+        citation: str | None = None,
+        publish: bool = False,
+        override: str | None = None,
+        reason: str | None = None,
+    ) -> Built:
+        """Makes a version of a basis that was built with `sctop`. `metadata` is the CSV of a 1.x pair."""
+        options = split(locals(), ("self", "name", "path", "metadata"))[1]
+        return self.build(name, path, annotations=metadata, imported=True, **options)
+
+    def derive(
+        self,
+        reference: str,
+        *,
+        reason: str,
+        merge: dict[str, list[str]] | None = None,
+        rename: dict[str, str] | None = None,
+        keep: Iterable[str] | None = None,
+        drop: Iterable[str] | None = None,
+        panel: Iterable[str] | None = None,
+        orthologs: bool | None = None,
+        where: dict[str, list[str]] | None = None,
+        settings: dict[str, Any] | None = None,
+        add: Sequence[FurtherData] = (),
+        into: str | None = None,
+        description: str | None = None,
+        species: str | None = None,
+        tissue: str | None = None,
+        license: str | None = None,
+        citation: str | None = None,
+        publish: bool = False,
+        override: str | None = None,
+    ) -> Built:
+        """Builds a version from another's datasets. A bare name is its newest version, published or not.
+
+        `settings` replaces fields of the recipe, `orthologs` maps the `panel` between human and mouse, each of `add`
+        is a further dataset, and `into` names another basis to hold the version.
+        """
+        request, edit = _new_version(locals(), "reference", "add", "orthologs")
+        path = f"{self._pin(reference, 'latest').path}/derive"
+        if orthologs:
+            edit["settings"] = {**edit.get("settings", {}), "orthologs": True}
+        inputs, sources = self._inputs(add)
+        return self._made(self._api.run(path, {**request, "edit": {**edit, "add": sources}, "inputs": inputs}))
+
+    def _made(self, outcome: Json) -> Built:
+        reference = outcome["version"]["reference"]
+        if outcome["refusal"]:
+            made = f"{reference} was built, but not published." if outcome["created"] else outcome.get("note", "")
+            raise GateError(f"{made} {outcome['refusal']}")
+        return noted({**self.show(reference), "created": outcome["created"], "note": outcome.get("note")})
+
+
+def _new_version(arguments: Json, *others: str) -> tuple[Json, Json]:
+    """From a method's `locals()`, and without the `others`: the request's own fields, and the rest."""
+    metadata, rest = split(given(split(arguments, ("self", *others))[1]), METADATA)
+    request, rest = split(rest, ("publish", "override", "reason", "into"))
+    return {**request, "metadata": metadata}, rest

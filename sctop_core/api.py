@@ -1,0 +1,81 @@
+"""The ways to get a basis without a registry."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.basis import Basis
+from sctop_core.building.build import build_bundle
+from sctop_core.building.inputs import Input
+from sctop_core.bundle.manifest import Bundle
+from sctop_core.checks.options import checking_options, stated
+from sctop_core.compute.parallel import Progress, Runner, Workers
+from sctop_core.errors import RecipeError
+from sctop_core.recipe import Recipe, parse_recipe
+from sctop_core.shapes import Data, FurtherData, LabelMap, Location
+
+
+@checking_options
+def build(
+    data: Data,
+    label: str,
+    *,
+    group_by: str | None = None,
+    method: str | None = None,
+    min_cells: int | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    tau: float | None = None,
+    anova: int | None = None,
+    anova_percentile: float | None = None,
+    standardize: bool | None = None,
+    panel: Iterable[str] | None = None,
+    where: dict[str, list[str]] | None = None,
+    label_map: LabelMap | None = None,
+    keep: Iterable[str] | None = None,
+    drop: Iterable[str] | None = None,
+    relabel: dict[str, str] | None = None,
+    layer: str | None = None,
+    genome: str | None = None,
+    orientation: str | None = None,
+    orthologs: bool | None = None,
+    annotations: Data = None,
+    more: Sequence[FurtherData] = (),
+    imported: bool | None = None,
+    progress: Progress | None = None,
+    executor: Workers | None = None,
+) -> Basis:
+    """Builds and validates a basis of the types in the cell column `label`.
+
+    The options are the fields of a recipe, and None stands for a field's default. Each of `more` is a further dataset:
+    its `data`, any `annotations`, and its own `label`, `label_map` and so on.
+    """
+    fields, inputs, sources = stated(locals(), Recipe.model_fields), [Input(data, annotations)], []
+    for further in map(dict, more):
+        if further.get("data") is None:
+            raise RecipeError('Each of `more` needs its cells, as in {"data": "other.h5ad", "label": "cell_type"}.')
+        inputs.append(Input(further.pop("data"), further.pop("annotations", None)))
+        sources.append(further)
+    return Basis(build_bundle(parse_recipe(fields | {"more": sources}), inputs, Runner(executor, progress)))
+
+
+@checking_options
+def load(folder: Location, digest: str | None = None) -> Basis:
+    """Opens a bundle after checking every file against the manifest, and the manifest against `digest`."""
+    return Basis(Bundle.read(folder, digest))
+
+
+def warm_up() -> None:
+    """Builds and scores tiny bases, which compiles the kernels or loads them from Numba's cache."""
+    genes = [f"g{number}" for number in range(100)]
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(0.2, (150, len(genes))), columns=genes).rename(index=str)
+    # With 15 types, the scores take the narrow product and the column for depth makes another one wide.
+    labels = pd.DataFrame({"type": list(range(15)) * 10}, counts.index)
+    basis = build(counts, "type", annotations=labels, panel=genes)  # a panel needs the kernel that maps genes
+    of_profiles = build(counts.astype(np.float64), "type", annotations=labels, method="sctop2")
+    for built in (basis, of_profiles):
+        built.score(counts, annotations=labels, by="type")
+    for dtype in (np.float32, np.float64):
+        basis.score((counts + 1).astype(dtype))  # deep enough to be thinned

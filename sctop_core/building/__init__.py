@@ -1,0 +1,1 @@
+"""From a recipe and its labelled cells, the atlas, to a bundle."""

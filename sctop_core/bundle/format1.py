@@ -1,0 +1,93 @@
+"""Bundle format 1. Nothing here may change: a digest pins a version's calls. See docs/bundle.md."""
+
+import io
+import json
+from dataclasses import asdict
+
+import numpy as np
+
+from sctop_core.bundle.contents import Contents
+from sctop_core.bundle.manifest import Bundle
+from sctop_core.bundle.mlmodel import model_files
+from sctop_core.compute.rows import Array
+from sctop_core.errors import BundleError
+from sctop_core.genes import GeneList
+from sctop_core.model.axes import Axes
+from sctop_core.model.depth import Depth
+from sctop_core.model.method import Parts
+from sctop_core.model.methods import method_named
+from sctop_core.model.rules import Rules
+
+RULES = Rules(
+    fewest_genes=50,
+    fewest_genes_per_type=2,
+    least_shared=0.2,
+    least_eigenvalue=1e-9,  # dependent columns give 1e-14 in float32, and the most alike of real bases about 1e-4
+    least_of_longer=0.7,
+    ridge=1e-6,
+    mixing_loss=0.5,
+    deep_from=2,
+    draws=20,
+    draw_seed=0,
+    most_counts=500_000,
+    newton_steps=12,
+    marker_share=1 / 3,
+    least_depth=1e-6,
+    saturated_depth=1.6,
+    shallowest=2,
+    protocol_loss=0.2,
+    shallow_from=0.5,
+)
+
+
+def pack(contents: Contents) -> Bundle:
+    axes, parts = contents.axes, contents.method.parts()
+    basis = {
+        "types": contents.types,
+        "depth": asdict(contents.depth) if contents.depth else None,
+        "controls": contents.controls,
+        "calibration": parts.calibration,
+        "report": contents.report,
+    }
+    documents = {"basis.json": basis, "genes.json": contents.genes.to_json(), "metrics.json": contents.metrics}
+    arrays = {"xi": axes.xi, "eta": contents.eta, "A": contents.overlap, "used": axes.used, "F": contents.f_values}
+    files = {name: json.dumps(document, allow_nan=False).encode() for name, document in documents.items()}
+    files |= {f"{name}.npy": _npy(array) for name, array in {**arrays, **parts.arrays}.items() if array is not None}
+    return Bundle.of(files | model_files(axes.types, contents.recipe["tau"]), contents.recipe, contents.provenance)
+
+
+def unpack(bundle: Bundle) -> Contents:
+    manifest = json.loads(bundle.manifest)
+    try:
+        basis, genes, metrics = (json.loads(bundle.contents[f"{name}.json"]) for name in ("basis", "genes", "metrics"))
+        arrays = {name[:-4]: _array(content) for name, content in bundle.contents.items() if name.endswith(".npy")}
+        types, recipe = [kind["name"] for kind in basis["types"]], manifest["recipe"]
+        axes = Axes(types, arrays["xi"], arrays["used"], recipe["standardize"], RULES)
+        return Contents(
+            genes=GeneList.from_json(genes),
+            method=method_named(recipe["method"]).restore(axes, Parts(arrays, basis["calibration"])),
+            eta=arrays["eta"],
+            overlap=arrays["A"],
+            types=basis["types"],
+            recipe=recipe,
+            provenance=manifest["provenance"],
+            report=basis["report"],
+            metrics=metrics,
+            controls=basis["controls"],
+            depth=Depth(**basis["depth"]) if basis["depth"] else None,
+            f_values=arrays.get("F"),
+        )
+    except (KeyError, ValueError) as error:
+        raise BundleError(f"A part of the bundle is missing or unreadable ({error}). Build the basis again.") from error
+
+
+def _array(content: bytes) -> Array:
+    array: Array = np.load(io.BytesIO(content), allow_pickle=False)
+    array.flags.writeable = False
+    return array
+
+
+def _npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""Refusing input with a remedy: limits of size, misspelt names and unknown options."""

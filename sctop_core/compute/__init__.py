@@ -1,0 +1,1 @@
+"""How work on cells is done: sparse rows, compiled loops, threads and Dask."""

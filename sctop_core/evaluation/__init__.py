@@ -1,0 +1,1 @@
+"""How good a basis is: folds, metrics, validation, advice, and what changed between two."""

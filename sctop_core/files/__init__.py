@@ -1,0 +1,1 @@
+"""Files that we write or vouch for: temporary folders, whole-or-nothing writes, digests."""

@@ -1,0 +1,41 @@
+"""From scores to calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sctop_core.compute.rows import Array
+
+STATUSES = ("ok", "unspecified", "empty", "novel")
+OK, UNSPECIFIED, EMPTY, NOVEL = range(4)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One value for each cell. Types are positions, and -1 for an empty cell. Of tied types, the first wins."""
+
+    status: Array
+    best: Array
+    score: Array
+    runner_up: Array
+    margin: Array
+    confidence: Array
+
+    @classmethod
+    def of(cls, scores: Array, tau: float) -> Self:
+        cells, others = np.arange(len(scores)), scores.copy()
+        best = scores.argmax(axis=1)
+        others[cells, best] = -np.inf
+        runner_up = others.argmax(axis=1)
+        score = scores[cells, best]
+        margin = score - scores[cells, runner_up]
+        empty = np.isnan(score)
+        best[empty] = runner_up[empty] = -1
+        status = np.where(empty, EMPTY, np.where(score < tau, UNSPECIFIED, OK))
+        return cls(status, best, score, runner_up, margin, np.full(len(scores), np.nan, np.float32))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

@@ -1,0 +1,32 @@
+"""The numbers, besides a bundle's own, that shape its scores and calls. Each bundle format fixes them for good."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Rules:
+    # Which queries are refused
+    fewest_genes: int  # with fewer genes in use, or fewer than the next for each type, chance matches decide the calls
+    fewest_genes_per_type: int
+    least_shared: float  # of the shorter gene list
+    least_eigenvalue: float  # of the types' cosine matrix; below it, some types cannot be told apart
+    # Projecting on the genes that a query has
+    least_of_longer: float  # sharing less of the longer gene list offsets the two sides' ranks against each other
+    ridge: float  # lets go of the depth direction where types differ in depth alone
+    mixing_loss: float  # how far the mixing matrix is undone, for each share of the gene weights that a query lacks
+    # Samples far deeper than the atlas
+    deep_from: float  # times the genes that the atlas's 99th percentile detects
+    draws: int
+    draw_seed: int
+    most_counts: int  # in a draw; ranks hardly change past this, and memory grows with it
+    newton_steps: int
+    # Confidence and novelty
+    marker_share: float  # of a signature. Markers tell a type from other tissues, and the rest from its neighbours.
+    least_depth: float
+    saturated_depth: float  # past this, a cell has no more of its type's genes left to detect
+    shallowest: float  # times as far down, in logs, as the thinned cells; nothing is extrapolated further
+    protocol_loss: float  # the share of its signature that a change of protocol alone can cost a cell
+    shallow_from: float  # of the shared genes that an atlas cell detects; a cell with fewer counts as shallow
+
+    def genes_needed(self, n_types: int) -> int:
+        return max(self.fewest_genes, self.fewest_genes_per_type * n_types)

@@ -1,0 +1,50 @@
+"""A few thousand of the atlas's cells, each also at a fifth of its depth. They live only as long as the build."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sctop_core.compute.kernels.accumulate import accumulate
+from sctop_core.compute.kernels.rank import Ranked, rank
+from sctop_core.compute.kernels.thin import thin
+from sctop_core.compute.parallel import Runner
+from sctop_core.compute.rows import Array, Rows
+
+_SHARE_OF_COUNTS = 0.2
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each array has a value for each row of `ranked`: the cells as they are, then the same cells thinned."""
+
+    ranked: Ranked
+    truth: Array
+    fold: Array
+    is_thinned: Array
+    stands_for: Array  # this many of the atlas's cells, since small types are over-represented
+
+    @classmethod
+    def of(cls, blocks: list[Rows], seeds: Array, truth: Array, fold: Array, sizes: Array) -> Self:
+        """`blocks` are checked and linear, and `sizes` are the cells of each type in the whole atlas."""
+        tasks = list(zip(blocks, np.split(seeds, np.cumsum([len(block) for block in blocks])[:-1]), strict=True))
+        thinned = Runner().map(lambda task: thin(task[0], _SHARE_OF_COUNTS, task[1]), tasks)
+        ranked = rank(Rows.concat([*blocks, *thinned]))
+        has_counts = ranked.detected[: len(seeds)] > 0
+        stands_for = (sizes / np.bincount(truth, has_counts).clip(1))[truth] * has_counts
+        truth, fold, stands_for = np.tile(truth, 2), np.tile(np.where(has_counts, fold, -1), 2), np.tile(stands_for, 2)
+        return cls(ranked, truth, fold, np.repeat([False, True], len(seeds)), stands_for)
+
+    def changes_when_thinned(self, folds: int) -> Array:
+        """For each fold, the sum over its cells of the change in each gene's z above zero when they are thinned."""
+        sums = np.zeros((2 * folds, self.ranked.rows.n_genes))
+        accumulate(
+            sums, self.ranked, self.ranked.z_above_zero, np.where(self.fold < 0, -1, 2 * self.fold + self.is_thinned)
+        )
+        return sums[1::2] - sums[::2]
+
+    def detection(self) -> Array:
+        """The share of the cells that detect each gene."""
+        cells, is_cell = np.zeros((1, self.ranked.rows.n_genes)), ~self.is_thinned & (self.fold >= 0)
+        accumulate(cells, self.ranked, self.ranked.z_above_zero > 0, np.where(is_cell, 0, -1))
+        return (cells[0] / is_cell.sum()).astype(np.float32)

@@ -1,0 +1,33 @@
+"""Makes a `Dataset` of what a file holds: chooses its matrix, and sorts its features into genes."""
+
+from sctop_core.readers.contents import Contents
+from sctop_core.readers.dataset import Dataset
+from sctop_core.readers.features import read_features
+from sctop_core.readers.layers import choose_layer
+from sctop_core.readers.matrices import Deferred
+from sctop_core.readers.scales import Scale
+from sctop_core.shapes import Origin
+
+
+def to_dataset(contents: Contents, name: str, layer: str | None, genome: str | None, *, quick: bool = False) -> Dataset:
+    """`quick` judges the values without first regrouping a matrix that is not stored cell by cell."""
+    chosen, scale = choose_layer(contents.layers, layer)
+    matrix = contents.layers[chosen].matrix
+    if isinstance(matrix, Deferred) and scale != Scale("counts") and not quick:
+        matrix.load()  # only whole cells tell logs from small normalised values
+        chosen, scale = choose_layer(contents.layers, layer)
+    features = read_features(contents.layers[chosen].features, genome)
+    notes = list(contents.notes)
+    if layer is None and chosen != "X":
+        notes.append(f"Used the matrix {chosen!r} ({scale.kind}). Choose another with --layer.")
+    if features.dropped:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in features.dropped.items())
+        notes.append(f"Left out {counts} features before ranking.")
+    if features.summed:
+        notes.append(f"Added {features.summed:,} repeated rows to the first row of the same gene.")
+    origin = Origin(
+        name=name, format=contents.format, matrix=chosen, kind=scale.kind, dropped=dict(features.dropped), notes=notes
+    )
+    data = Dataset(contents.layers[chosen].matrix, scale, features, contents.cells, origin)
+    data.scratch = contents.scratch
+    return data

@@ -1,0 +1,51 @@
+"""Scores a query's cells, a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from sctop_core.compute.parallel import Runner
+from sctop_core.compute.rows import Array
+from sctop_core.errors import InputError
+from sctop_core.model.calls import Calls
+from sctop_core.model.projection import Projection
+from sctop_core.scoring.alignment import Query
+from sctop_core.scoring.cells import Batch
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Consecutive cells."""
+
+    scores: Array
+    calls: Calls
+    detected: Array  # genes
+    thinned: Array
+    shallow: Array  # far shallower than the atlas
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        arrays = zip(*((part.scores, part.detected, part.thinned, part.shallow) for part in parts), strict=True)
+        scores, detected, thinned, shallow = map(np.concatenate, arrays)
+        return cls(scores, Calls.concat([part.calls for part in parts]), detected, thinned, shallow)
+
+
+def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
+    if not query.data.shape[0]:
+        raise InputError(f"{query.data.origin['name']} has no cells. Check how it was filtered.")
+    score_batch = partial(_score_batch, query.projection, tau)
+    return runner.map(score_batch, query.cells.batches(runner.chunks_per_task))
+
+
+def _score_batch(projection: Projection, tau: float, batch: Batch) -> Scored:
+    parts = []
+    for ranked, _ in batch:
+        scores, calls = projection.call(ranked, np.arange(len(ranked.rows)), tau)
+        shallow = (ranked.detected < projection.shallow_below) & (calls.best >= 0)
+        parts.append(Scored(scores, calls, ranked.detected, ranked.thinned, shallow))
+    return Scored.concat(parts)

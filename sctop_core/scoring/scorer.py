@@ -1,0 +1,67 @@
+"""A basis at work: its contents, the name that it goes by, and what it has learnt of gene lists."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any, Self
+
+import numpy as np
+
+from sctop_core.bundle.contents import Contents
+from sctop_core.genes import GENE_TABLES, GeneList, match_genes
+from sctop_core.readers import Dataset
+from sctop_core.scoring.alignment import Alignment, Query, align
+from sctop_core.shapes import ResultProvenance
+from sctop_core.version import __version__
+
+_CACHED_GENE_LISTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    contents: Contents
+    digest: str
+    align: Callable[[GeneList, bool], Alignment]
+    name: str | None = None  # this and the rest: as a version of a registry
+    version: int | None = None
+    notice: str | None = None
+
+    @classmethod
+    def of(cls, contents: Contents, digest: str) -> Self:
+        return cls(contents, digest, lru_cache(_CACHED_GENE_LISTS)(partial(align, contents)))
+
+    @property
+    def types(self) -> list[str]:
+        return self.contents.axes.types
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}" if self.name else f"sha256:{self.digest[:12]}"
+
+    def provenance(self, tau: float) -> ResultProvenance:
+        return ResultProvenance(
+            reference=self.reference,
+            name=self.name,
+            version=self.version,
+            digest=self.digest,
+            method=self.contents.method.name,
+            notice=self.notice,
+            software=f"sctop-registry {__version__}",
+            gene_tables=GENE_TABLES,
+            tau=tau,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the cache, which cannot be pickled."""
+        named = {"name": self.name, "version": self.version, "notice": self.notice}
+        return Scorer.of, (self.contents, self.digest), named
+
+    def prepare(self, data: Dataset, orthologs: bool) -> Query:
+        return Query(data, self.align(data.gene_list, orthologs), self.contents.method.pooling)
+
+    def prepare_controls(self, controls: Dataset, query: Query, orthologs: bool) -> Query:
+        """Ranks and projects control cells over the genes that they share with the query."""
+        shared = np.sort(match_genes(controls.gene_list, query.data.gene_list, orthologs=orthologs).query)
+        alignment = self.align(controls.gene_list.take(shared), orthologs)
+        rank_over = shared if alignment.rank_over is None else shared[alignment.rank_over]
+        return Query(controls, replace(alignment, rank_over=rank_over), query.pooling)

@@ -1,0 +1,112 @@
+"""Turns scored chunks into results that name what produced them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sctop_core.compute.parallel import Runner
+from sctop_core.compute.rows import Array
+from sctop_core.errors import InputError
+from sctop_core.model.calls import STATUSES
+from sctop_core.readers import Dataset, read
+from sctop_core.results.about import combined
+from sctop_core.results.controls import controls_of, percentile_of_best
+from sctop_core.results.result import Result
+from sctop_core.scoring.call_table import call_table
+from sctop_core.scoring.chunks import Scored, score_cells
+from sctop_core.scoring.explain import LocalExplainer
+from sctop_core.scoring.groups import score_groups
+from sctop_core.scoring.scorer import Scorer
+from sctop_core.scoring.truth import true_types
+from sctop_core.shapes import About, Controls, Data
+
+_SCORES_PER_PART = 500_000
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    by: str | None = None
+    tau: float | None = None
+    orthologs: bool = False
+    percentile: bool = False
+    controls: Data = None
+    controls_label: str | None = None
+
+
+class ScoreStream:
+    """A query's results, part by part, in flat memory. `about` is complete once the last part was taken."""
+
+    def __init__(self, scorer: Scorer, data: Dataset, options: ScoreOptions, runner: Runner) -> None:
+        self._scorer, self._by = scorer, options.by
+        self._percentile = options.percentile or options.controls is not None
+        self._query = scorer.prepare(data, options.orthologs)
+        self._runner = runner.during("Scoring", 0, 1)
+        self._tau = scorer.contents.recipe["tau"] if options.tau is None else float(options.tau)
+        if not np.isfinite(self._tau):
+            raise InputError(f"tau must be a finite number, such as 0.1, not {options.tau}.")
+        if options.controls is None and options.controls_label is not None:
+            raise InputError("A label column for controls needs the control cells too.")
+        self._controls = scorer.contents.controls if options.controls is None else self._score_controls(options)
+        self._parts: list[About] = []
+
+    @property
+    def about(self) -> About:
+        return combined(self._parts or [self._about(np.zeros(0, int), 0, [])])
+
+    def __iter__(self) -> Iterator[Result]:
+        return self._results(_SCORES_PER_PART)
+
+    def whole(self) -> Result:
+        [result] = self._results(np.inf)
+        return result
+
+    def _results(self, part_size: float) -> Iterator[Result]:
+        self._parts = []
+        if self._by is not None:
+            groups = score_groups(self._query, self._by, self._tau, self._runner)
+            yield self._result(groups.pooled, groups.names, groups.members)
+            return
+        data, start, stop = self._query.data, 0, 0
+        waiting: list[Scored] = []
+        for chunk in score_cells(self._query, self._tau, self._runner):
+            waiting.append(chunk)
+            stop += len(chunk.scores)
+            if stop == data.shape[0] or (stop - start) * chunk.scores.shape[1] >= part_size:
+                yield self._result(Scored.concat(waiting), data.cell_ids(start, stop), {})
+                waiting, start = [], stop
+
+    def _result(self, scored: Scored, index: pd.Index, more_calls: dict[str, Any]) -> Result:
+        types, described = self._scorer.types, self._scorer.contents.types
+        terms = {kind["name"]: kind["ontology_id"] for kind in described if kind["ontology_id"]}
+        calls = call_table(scored.calls, index, types, terms)
+        if self._percentile:
+            placed = percentile_of_best(scored.calls.score, scored.calls.best, types, self._controls)
+            more_calls = {"percentile": placed} | more_calls
+        if more_calls:
+            calls = pd.concat([calls, pd.DataFrame(more_calls, index)], axis=1)
+        self._parts.append(self._about(scored.calls.status, int(scored.shallow.sum()), index[scored.thinned].tolist()))
+        scores = pd.DataFrame(scored.scores, index, types, copy=False)
+        return Result(scores, calls, combined(self._parts[-1:]), LocalExplainer(self._scorer, self._query))
+
+    def _about(self, statuses: Array, shallow: int, thinned: list[str]) -> About:
+        counts = np.bincount(statuses, minlength=len(STATUSES)).tolist()
+        return About(
+            provenance=self._scorer.provenance(self._tau),
+            input=self._query.data.origin,
+            gene_report=self._query.alignment.report,
+            controls=self._controls,
+            by=self._by,
+            totals={"rows": len(statuses), "shallow": shallow, **dict(zip(STATUSES, counts, strict=True))},
+            thinned=thinned,
+            notes=[],
+        )
+
+    def _score_controls(self, options: ScoreOptions) -> Controls:
+        """On the query's genes, or the two would be on different scales. Unlabelled controls go by their call."""
+        query = self._scorer.prepare_controls(read(options.controls), self._query, options.orthologs)
+        scored, label = Scored.concat(list(score_cells(query, self._tau, Runner()))), options.controls_label
+        truth = scored.calls.best if label is None else true_types(query, label, {})[0]
+        return controls_of(scored.scores[np.arange(len(truth)), truth], truth, self._scorer.types)
