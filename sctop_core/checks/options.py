@@ -1,7 +1,6 @@
 """Has a misspelt keyword refused like any other input: as one of our errors, with the keyword that was meant."""
 
 import inspect
-from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, cast
@@ -11,7 +10,8 @@ from sctop_core.errors import OptionError
 
 
 def checking_options[Function: Callable[..., Any]](function: Function) -> Function:
-    known = inspect.signature(function, annotation_format=Format.STRING).parameters.keys() - {"self"}
+    code = function.__code__  # `inspect.signature` would evaluate annotations, and so import what they name
+    known = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) - {"self"}
 
     @wraps(function)
     def checked(*arguments: Any, **options: Any) -> Any:
