@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
-from sctop_core.bundle.format1 import unpack
 from sctop_core.bundle.manifest import Bundle
+from sctop_core.bundle.packing import unpack
 from sctop_core.checks.options import checking_all_options, stated
 from sctop_core.compute.parallel import Progress, Runner, Workers
 from sctop_core.errors import InputError
@@ -110,6 +110,7 @@ class Basis:
             for kind in self._contents.types
         ]
         return Summary(
+            format=self._contents.format,
             method=self.method,
             species=self._contents.genes.species,
             n_cells=sum(kind["cells"] or 0 for kind in types),
@@ -139,6 +140,8 @@ class Basis:
         tau: float | None = None,
         orthologs: bool = False,
         percentile: bool = False,
+        adjusted: bool = False,
+        probabilities: bool = False,
         controls: Data = None,
         controls_label: str | None = None,
         layer: str | None = None,
@@ -156,6 +159,8 @@ class Basis:
             tau: Replaces the basis's threshold for `unspecified`.
             orthologs: Maps human and mouse genes one to one.
             percentile: Adds where each top score stands among control cells of its type.
+            adjusted: Adds the result's `adjusted_scores` to its table, its files and `annotate`.
+            probabilities: Does the same for its `probabilities`.
             controls: Your own control cells, instead of the atlas's. This implies `percentile`.
             controls_label: Their column of types. Without one, each counts for the type that it is called.
             progress: Is called with the stage and the fraction done.
@@ -171,6 +176,8 @@ class Basis:
         tau: float | None = None,
         orthologs: bool = False,
         percentile: bool = False,
+        adjusted: bool = False,
+        probabilities: bool = False,
         controls: Data = None,
         controls_label: str | None = None,
         layer: str | None = None,
@@ -192,6 +199,7 @@ class Basis:
         type: str | None = None,
         versus: str | None = None,
         top: int = 20,
+        of: Literal["score", "label"] = "score",
         orthologs: bool = False,
         layer: str | None = None,
         genome: str | None = None,
@@ -200,7 +208,7 @@ class Basis:
     ) -> Explanation:
         """Like `Result.explain`, without scoring the other cells."""
         prepared = self.scorer.prepare(read(query, **stated(locals(), _READING)), orthologs)
-        return LocalExplainer(self.scorer, prepared).explain(Question(cell, group, type, versus, top))
+        return LocalExplainer(self.scorer, prepared).explain(Question(cell, group, type, versus, top, of))
 
     def top_genes(self, type: str, top: int = 20) -> pd.DataFrame:
         """The genes whose expression raises a type's score most."""

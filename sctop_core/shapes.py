@@ -69,6 +69,7 @@ class GeneReport(TypedDict):
     matched: int
     matched_by: dict[str, int]
     missing: int
+    unmeasured: NotRequired[int]
     top_missing: list[str]
     query_species: str | None
     basis_species: str | None
@@ -95,6 +96,7 @@ class _Scoring(TypedDict):
     input: Origin
     gene_report: GeneReport
     controls: Controls
+    adjusted_controls: NotRequired[Controls]
     by: str | None
     notes: list[str]
 
@@ -104,6 +106,7 @@ class About(_Scoring):
 
     totals: dict[str, int]
     thinned: list[str]
+    columns: NotRequired[list[str]]
 
 
 class ScoreSummary(_Scoring):
@@ -159,6 +162,14 @@ class Provenance(TypedDict):
     reason: NotRequired[str]
 
 
+class HighestScore(TypedDict):
+    """The accuracy of calling the type of the highest score, as the theory does. `f1` is each tested type's."""
+
+    top1: float
+    f1_macro: float
+    f1: dict[str, float]
+
+
 class Figures(TypedDict):
     """`Metrics` as JSON. `confusion` lists [true, called, cells], with types as positions."""
 
@@ -183,11 +194,14 @@ class Figures(TypedDict):
     calibration_error: float | None
     shallow_top1: float | None
     shallow_f1_macro: float | None
+    flagged_rate: NotRequired[float | None]
+    highest_score: NotRequired[HighestScore | None]
 
 
 class Summary(TypedDict):
     """All of a basis but its arrays."""
 
+    format: int
     method: str
     species: str | None
     n_cells: int | None
@@ -227,6 +241,7 @@ class Check(TypedDict):
     split: str
     top1: float
     f1_macro: float
+    flagged_rate: float | None
     top1_all_genes: float
     f1_macro_all_genes: float
     types: list[Row]

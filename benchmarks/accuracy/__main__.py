@@ -1,6 +1,6 @@
 """Label accuracy, calibration, novelty and panel checks on the shared tasks, beside the peers.
 
-    SCTOP_TEST_DATA=... SCTOP_PEER_PYTHON=... python -m benchmarks.accuracy [labels] [novelty] [panels]
+    SCTOP_TEST_DATA=... python -m benchmarks.accuracy [labels] [tissues] [novelty] [depth] [panels]
 
 The peers are left out where SCTOP_PEER_PYTHON is unset.
 """
@@ -18,39 +18,42 @@ import numpy as np
 import pandas as pd
 
 import sctop_core
-from benchmarks.accuracy.tasks import LABEL, load_cells, load_tasks, macro_f1, split
+from benchmarks.accuracy.tasks import LABEL, TASK_SETS, THINNED, load_cells, load_tasks, macro_f1, split, thin
 from sctop_core.building.check import check_genes
 from sctop_core.building.inputs import Input
 from sctop_core.compute.parallel import Runner
 
-METHODS = ("mean", "weighted")
 PANEL_GENES = 300
+_FEWEST_LEFT_OUT = 5  # cells of a type in the query
 Row = dict[str, Any]
 
 
-def labels(data: Path) -> None:
-    ours = pd.DataFrame(_label_rows(data))
-    table = pd.concat([_peers(data), ours])
+def labels(data: Path, task_set: str = "tasks") -> None:
+    ours = pd.DataFrame(_label_rows(data, task_set))
+    table = pd.concat([_peers(data, task_set), ours])
     _show("Macro-F1 of each task", table.pivot_table("f1", ["kind", "task"], "tool", sort=False))
     _show("Mean macro-F1", table.pivot_table("f1", "kind", "tool", sort=False))
-    _show("Mean calibration error", ours.pivot_table("calibration_error", "kind", "tool", sort=False))
-    _show("Share flagged, though of a known type", ours.pivot_table("flagged", "kind", "tool", ["mean", "max"]))
+    _show("Means, on known types", ours.groupby("kind", sort=False)[["flagged", "calibration_error"]].mean())
 
 
-def _label_rows(data: Path) -> Iterator[Row]:
-    for task in load_tasks(data):
-        for method in METHODS:
-            basis = sctop_core.build(task.reference, LABEL, method=method)
-            for kind, query in task.queries.items():
-                calls = basis.score(query).calls
-                yield {
-                    "kind": kind,
-                    "task": task.name,
-                    "tool": method,
-                    "f1": macro_f1(query, calls["best"]),
-                    "calibration_error": _calibration_error(calls["confidence"], calls["best"] == query.obs[LABEL]),
-                    "flagged": (calls["status"] != "ok").mean(),
-                }
+def tissues(data: Path) -> None:
+    labels(data, "tissues")
+
+
+def _label_rows(data: Path, task_set: str) -> Iterator[Row]:
+    for task in load_tasks(data, TASK_SETS[task_set]):
+        basis = sctop_core.build(task.reference, LABEL)
+        for kind, query in task.queries.items():
+            calls, row = basis.score(query, orthologs=task.crosses_species).calls, {"kind": kind, "task": task.name}
+            yield row | {"tool": "best", "f1": macro_f1(query, calls["best"])}
+            yield row | {
+                "tool": "label",
+                "f1": macro_f1(query, calls["label"]),
+                "calibration_error": _calibration_error(
+                    calls["confidence"].fillna(0), calls["best"] == query.obs[LABEL]
+                ),
+                "flagged": (calls["status"] != "ok").mean(),
+            }
 
 
 def _calibration_error(confidence: pd.Series, is_right: pd.Series) -> float:
@@ -58,79 +61,98 @@ def _calibration_error(confidence: pd.Series, is_right: pd.Series) -> float:
     return float(np.abs(np.bincount(tenths, confidence - is_right)).sum() / len(tenths))
 
 
-def _peers(data: Path) -> pd.DataFrame | None:
+def _peers(data: Path, task_set: str) -> pd.DataFrame | None:
     if not (python := os.environ.get("SCTOP_PEER_PYTHON")):
         return None
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, "-m", "benchmarks.accuracy.peers", data, out := Path(folder, "peers.json")]
+        command = [
+            python,
+            "-m",
+            "benchmarks.accuracy.peers",
+            data,
+            out := Path(folder, "peers.json"),
+            TASK_SETS[task_set],
+        ]
         subprocess.run(command, check=True, stdout=sys.stderr, env=os.environ | {"CELLTYPIST_FOLDER": folder})
         return pd.read_json(out)
 
 
 def novelty(data: Path) -> None:
     pancreas, blood = load_cells(data, "pancreas_baron2016_human"), load_cells(data, "pbmc3k")
-    donors = sorted(set(pancreas.obs["donor"]))
-    splits = {
-        "pancreas, donor 1 > the others": split(pancreas, 100, ("donor", donors[1:])),
-        **{f"pancreas, the others > {donor}": split(pancreas, 100, ("donor", [donor])) for donor in donors},
-        "pbmc3k": split(blood, 100, None),
-        "pbmc_zheng2017_sorted": split(load_cells(data, "pbmc_zheng2017_sorted"), 100, None),
-    }
-    rows = [
-        {"split": name, "method": method, **row}
-        for name, (reference, query) in splits.items()
-        for method in METHODS
-        for row in _left_out_in_turn(reference, query, method)
+    splits = [
+        *(("across", task.reference, task.queries["across"]) for task in load_tasks(data) if "across" in task.queries),
+        *(("within, pancreas", *split(pancreas, 100, ("donor", [donor]))) for donor in set(pancreas.obs["donor"])),
+        ("within, blood", *split(blood, 100, None)),
     ]
-    _show("Share flagged, with a type left out", pd.DataFrame(rows).pivot_table(None, "split", "method", sort=False))
+    rows = [{"kind": kind, **row} for kind, atlas, query in splits for row in _left_out_in_turn(atlas, query)]
+    _show("Share flagged, with each type left out in turn", pd.DataFrame(rows).groupby("kind", sort=False).mean())
 
-    tissues = {"pancreas": pancreas, "pbmc3k": blood}
+    pairs = {"pbmc3k against pancreas": (pancreas, blood), "pancreas against pbmc3k": (blood, pancreas)}
     flagged = {
-        (f"{query} against {reference}", method): _flagged(tissues[reference], tissues[query], method, 100).mean()
-        for reference, query in (("pancreas", "pbmc3k"), ("pbmc3k", "pancreas"))
-        for method in METHODS
+        name: (sctop_core.build(atlas, LABEL, min_cells=100).score(query).calls["status"] != "ok").mean()
+        for name, (atlas, query) in pairs.items()
     }
-    _show("Share flagged, in another tissue", pd.Series(flagged).unstack())
+    _show("Share flagged, in another tissue", pd.Series(flagged).to_frame("cells"))
 
 
-def _left_out_in_turn(reference: ad.AnnData, query: ad.AnnData, method: str) -> Iterator[Row]:
-    """Types with under five cells in the query are passed over."""
-    for name in query.obs[LABEL].value_counts().loc[lambda cells: cells >= 5].index:
-        flagged = _flagged(reference[reference.obs[LABEL] != name].copy(), query, method, 10)
+def _left_out_in_turn(atlas: ad.AnnData, query: ad.AnnData) -> Iterator[Row]:
+    sizes = query.obs[LABEL].value_counts()
+    for name in sizes.index[sizes >= _FEWEST_LEFT_OUT]:
+        basis = sctop_core.build(atlas, LABEL, drop=[name])
+        cells, groups = (basis.score(query, by=by).calls["status"] != "ok" for by in (None, LABEL))
         is_unknown = query.obs[LABEL] == name
-        yield {"its cells": flagged[is_unknown].mean(), "the rest": flagged[~is_unknown].mean()}
+        yield {
+            "its cells": cells[is_unknown].mean(),
+            "known cells": cells[~is_unknown].mean(),
+            "its group": float(groups[name]),
+            "known groups": groups.drop(name).mean(),
+        }
 
 
-def _flagged(reference: ad.AnnData, query: ad.AnnData, method: str, min_cells: int) -> pd.Series:
-    return sctop_core.build(reference, LABEL, method=method, min_cells=min_cells).score(query).calls["status"] != "ok"
+def depth(data: Path) -> None:
+    rows = []
+    for task in load_tasks(data):
+        if THINNED not in task.queries:
+            continue
+        basis, query = sctop_core.build(task.reference, LABEL), task.queries["within"]
+        deep, shallow = basis.score(query), basis.score(thin(query, 0.3))
+        for name, own in query.obs.groupby(LABEL).indices.items():
+            moved = {
+                "score": (shallow.scores - deep.scores)[name].iloc[own].mean(),
+                "adjusted score": (shallow.adjusted_scores - deep.adjusted_scores)[name].iloc[own].mean(),
+                "percentile": shallow.percentiles[name].iloc[own].median() - deep.percentiles[name].iloc[own].median(),
+            }
+            rows.append({"task": task.name, **{key: abs(value) for key, value in moved.items()}})
+    _show(
+        "How far a type's own axis moves with 30% of the counts",
+        pd.DataFrame(rows).groupby("task").agg(["mean", "max"]),
+    )
 
 
 def panels(data: Path) -> None:
-    table = pd.DataFrame(_panel_rows(data)).set_index(["task", "method", "panel"])
+    table = pd.DataFrame(_panel_rows(data)).set_index(["task", "panel"])
     table["gap"] = (table["expected"] - table["measured"]).abs()
-    _show(f"Top-1 on {PANEL_GENES} genes: expected by check, and measured on the query", table.unstack("method"))
-    _show("Over all panels", table[["gap", "calibration_error"]].groupby("method").agg(["mean", "max"]))
+    _show(f"Top-1 on {PANEL_GENES} genes: expected by check, and measured on the query", table)
+    _show("Over all panels", table[["gap", "calibration_error"]].agg(["mean", "max"]))
 
 
 def _panel_rows(data: Path) -> Iterator[Row]:
     for task in load_tasks(data):
         if (query := task.queries.get("within")) is None:
             continue
-        for method in METHODS:
-            basis = sctop_core.build(task.reference, LABEL, method=method)
-            for name, genes in _panels_of(task.reference).items():
-                cut = sctop_core.read(query[:, genes].copy())
-                expected = check_genes(basis.scorer, cut.gene_list, [Input(task.reference)], False, Runner())["top1"]
-                calls = basis.score(cut).calls
-                is_right = calls["best"] == query.obs[LABEL]
-                yield {
-                    "task": task.name,
-                    "method": method,
-                    "panel": name,
-                    "expected": expected,
-                    "measured": is_right.mean(),
-                    "calibration_error": _calibration_error(calls["confidence"].fillna(0), is_right),
-                }
+        basis = sctop_core.build(task.reference, LABEL)
+        for name, genes in _panels_of(task.reference).items():
+            cut = sctop_core.read(query[:, genes].copy())
+            calls = basis.score(cut).calls
+            yield {
+                "task": task.name,
+                "panel": name,
+                "expected": check_genes(basis.scorer, cut.gene_list, [Input(task.reference)], False, Runner())["top1"],
+                "measured": (calls["label"] == query.obs[LABEL]).mean(),
+                "calibration_error": _calibration_error(
+                    calls["confidence"].fillna(0), calls["best"] == query.obs[LABEL]
+                ),
+            }
 
 
 def _panels_of(reference: ad.AnnData) -> dict[str, pd.Index]:
@@ -152,6 +174,6 @@ def _show(title: str, table: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (labels, novelty, panels)}
+    parts = {part.__name__: part for part in (labels, tissues, novelty, depth, panels)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen](Path(os.environ["SCTOP_TEST_DATA"]))

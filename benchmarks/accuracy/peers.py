@@ -60,9 +60,9 @@ PEERS = {
 }
 
 
-def main(data: Path, out: Path) -> None:
+def main(data: Path, out: Path, listed_in: str) -> None:
     rows = []
-    for task in load_tasks(data):
+    for task in load_tasks(data, listed_in):
         for tool, train in PEERS.items():
             annotate = train(task.reference)
             rows += [
@@ -73,4 +73,4 @@ def main(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])

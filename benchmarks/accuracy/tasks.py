@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import anndata as ad
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from sklearn.metrics import f1_score
 
 LABEL = "cell_type"
+TASK_SETS = {"tasks": ".", "tissues": "tissues"}
 THINNED = "within, a fifth of the counts"
 
 
@@ -19,27 +21,38 @@ class Task:
     name: str
     reference: ad.AnnData
     queries: dict[str, ad.AnnData]  # by kind: "across", or "within" and, for raw counts, THINNED
+    crosses_species: bool = False
 
 
-def load_tasks(data: Path) -> Iterator[Task]:
-    listing = json.loads((data / "tasks.json").read_text())
+def load_tasks(data: Path, listed_in: str = ".") -> Iterator[Task]:
+    listing = json.loads((data / listed_in / "tasks.json").read_text())
     for task in listing["tasks"]:
         reference = load_cells(data, task["reference"])
         if task["kind"] == "across":
             query = load_cells(data, task["query"])
+            if task.get("upper_case_genes"):  # the tools without orthologs match a mouse's genes so
+                reference, query = (_named(cells, cells.var_names.str.upper()) for cells in (reference, query))
             if "labels" in task:
                 reference, query = (relabel(cells, listing["labels"][task["labels"]]) for cells in (reference, query))
-            yield Task(f"{task['reference']} > {task['query']}", reference, {"across": query})
+            query = query[query.obs[LABEL].isin(set(reference.obs[LABEL]))].copy()
+            yield Task(
+                f"{task['reference']} > {task['query']}", reference, {"across": query}, "upper_case_genes" in task
+            )
         else:
             reference, query = split(reference, task["min_cells"], task.get("query_where"))
-            thinned = {} if task["reference"].endswith("_cpm") else {THINNED: thin(query, 0.2)}
+            thinned = {} if task["reference"].endswith(("_cpm", "_normalised")) else {THINNED: thin(query, 0.2)}
             yield Task(task["reference"], reference, {"within": query, **thinned})
 
 
 def load_cells(data: Path, name: str) -> ad.AnnData:
     """Genes go by symbol, the first of a repeated one."""
-    cells = ad.read_h5ad(data / "labelled" / f"{name}.h5ad")
-    names = cells.var.get("symbol", cells.var_names).astype(str)
+    cells = ad.read_h5ad(
+        next(path for folder in ("labelled", "tissues") if (path := data / folder / f"{name}.h5ad").exists())
+    )
+    return _named(cells, cells.var.get("symbol", cells.var_names).astype(str))
+
+
+def _named(cells: ad.AnnData, names: Any) -> ad.AnnData:
     first = ~np.asarray(names.duplicated())
     loaded = ad.AnnData(sparse.csr_matrix(cells.X)[:, first].astype(np.float32), cells.obs.astype(str))
     loaded.var_names = list(names[first])

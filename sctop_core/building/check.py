@@ -15,7 +15,7 @@ from sctop_core.compute.shelf import Shelf
 from sctop_core.errors import InputError
 from sctop_core.evaluation.advice import FEW_CELLS
 from sctop_core.evaluation.metrics import Metrics
-from sctop_core.evaluation.validation import cross_validate
+from sctop_core.evaluation.validation import Testing, cross_validate
 from sctop_core.genes import GeneList
 from sctop_core.model.projection import Projection, SharedGenes
 from sctop_core.recipe import parse_recipe
@@ -51,9 +51,13 @@ def check_genes(scorer: Scorer, genes: GeneList, inputs: Sequence[Input], orthol
         (replace(cells, genes=kept if cells.genes is None else cells.genes[kept]), codes)
         for cells, codes in summed.folded.sources
     ]
-    cut_cells, testing = replace(summed.folded, sources=sources), runner.during("Scoring on the genes", 0.6, 1)
-    metrics, _ = cross_validate(cut_cells, projections, summed.room.at_once, recipe.tau, testing)
-    found = _compared(metrics, Metrics.from_json(basis.metrics), scorer.reference, len(genes), len(shared.rows))
+    cut_cells, step = replace(summed.folded, sources=sources), runner.during("Scoring on the genes", 0.6, 1)
+    metrics, outcomes = cross_validate(cut_cells, projections, summed.room.at_once, Testing.like(basis), step)
+    # Types that cannot be told apart are often flagged too, which would hide their confusion.
+    of_best = Metrics.of(replace(outcomes, called=outcomes.best), scorer.types, metrics.split, {})
+    found = _compared(
+        metrics, of_best, Metrics.from_json(basis.metrics), scorer.reference, len(genes), len(shared.rows)
+    )
     if not any(source.group_by for source in recipe.sources):
         found["notes"].append(
             "The held-out cells share donors with the basis. Expect less on other donors: to allow for that, derive a "
@@ -62,12 +66,12 @@ def check_genes(scorer: Scorer, genes: GeneList, inputs: Sequence[Input], orthol
     return found
 
 
-def _compared(cut: Metrics, whole: Metrics, reference: str, n_genes: int, matched: int) -> Check:
+def _compared(cut: Metrics, of_best: Metrics, whole: Metrics, reference: str, n_genes: int, matched: int) -> Check:
     types = [
         row | {"f1_all_genes": whole_row["f1"]}
         for row, whole_row in zip(cut.to_json()["per_type"], whole.to_json()["per_type"], strict=True)
     ]
-    confused = _confused(cut, whole)
+    confused = _confused(of_best, whole)
     notes = [
         f"These genes cannot tell {listed(pair['types'][:1])} from {listed(pair['types'][1:])}: {pair['rate']:.0%} of "
         f"their cells are called as the other ({pair['rate_all_genes']:.0%} with all genes)."
@@ -83,6 +87,7 @@ def _compared(cut: Metrics, whole: Metrics, reference: str, n_genes: int, matche
         "split": cut.split,
         "top1": cut.top1,
         "f1_macro": cut.f1_macro,
+        "flagged_rate": cut.flagged_rate,
         "top1_all_genes": whole.top1,
         "f1_macro_all_genes": whole.f1_macro,
         "types": types,

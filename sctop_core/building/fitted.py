@@ -1,9 +1,11 @@
-"""What building from cells and importing both find, and how that becomes a bundle's contents."""
+"""What building from cells and importing both find, and how that becomes a bundle."""
 
 from dataclasses import asdict, dataclass, field
 
 from sctop_core.building.atlas import LeftOut
 from sctop_core.bundle.contents import Contents
+from sctop_core.bundle.manifest import Bundle
+from sctop_core.bundle.packing import pack
 from sctop_core.compute.rows import Array
 from sctop_core.evaluation.advice import advise
 from sctop_core.evaluation.metrics import Metrics
@@ -27,17 +29,17 @@ class Fitted:
     controls: Controls = field(default_factory=dict)
     depth: Depth | None = None
     f_values: Array | None = None
-    gain_of_weighted: float = 0
+    adjusted_controls: Controls = field(default_factory=dict)
 
-    def contents(self, recipe: Recipe, provenance: Provenance) -> Contents:
+    def bundle(self, recipe: Recipe, provenance: Provenance) -> Bundle:
         eta, overlap = self.method.solve(), self.method.axes.overlap()
         report = Report(
             labels=self.labels,
             left_out=asdict(self.left_out),
             notes=[note for dataset in self.datasets for note in dataset["notes"]],
-            advice=advise(self.types, cosines(overlap), self.metrics, self.gain_of_weighted),
+            advice=advise(self.types, cosines(overlap), self.metrics),
         )
-        return Contents(
+        contents = Contents(
             genes=self.genes,
             method=self.method,
             eta=eta,
@@ -50,4 +52,6 @@ class Fitted:
             controls=self.controls,
             depth=self.depth,
             f_values=self.f_values,
+            adjusted_controls=self.adjusted_controls,
         )
+        return pack(contents, self.method.parts())

@@ -7,7 +7,7 @@ import numpy as np
 from sctop_core.building.atlas import LeftOut, curated_types, panel_genes
 from sctop_core.building.fitted import Fitted
 from sctop_core.building.inputs import Input
-from sctop_core.bundle.format1 import RULES
+from sctop_core.bundle.formats import RULES
 from sctop_core.errors import RecipeError
 from sctop_core.exchange import read_basis
 from sctop_core.model.axes import Axes, require_enough_genes

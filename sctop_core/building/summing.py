@@ -8,7 +8,7 @@ import pandas as pd
 
 from sctop_core.building.atlas import LeftOut, labelled_cells, shared_genes, without_small_types
 from sctop_core.building.gathering import Plan, gather
-from sctop_core.bundle.format1 import RULES
+from sctop_core.bundle.formats import RULES
 from sctop_core.checks.limits import MAX_BASIS_VALUES, check_limit
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array, Rows

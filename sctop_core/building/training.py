@@ -8,7 +8,7 @@ import numpy as np
 
 from sctop_core.building.atlas import LeftOut
 from sctop_core.building.summing import Summed, sum_atlas
-from sctop_core.bundle.format1 import RULES
+from sctop_core.bundle.formats import RULES
 from sctop_core.compute.parallel import Runner, dense_algebra
 from sctop_core.compute.rows import Array
 from sctop_core.compute.shelf import Shelf
@@ -37,15 +37,6 @@ class Trained:
         rows = np.concatenate([self.folds[index].rows for index in self.tuned.projections])
         rows = rows[sample.is_thinned[rows] == thinned]
         return weighted_figures(sample.truth[rows], best[rows], sample.stands_for[rows], len(self.summed.folded.types))
-
-    def gain_of_weighted(self) -> float:
-        """In macro-F1."""
-        if self.tuned.best_if_weighted is None:
-            return 0
-        own, weighted = (
-            self.sample_figures(best, thinned=False) for best in (self.tuned.best, self.tuned.best_if_weighted)
-        )
-        return weighted["f1_macro"] - own["f1_macro"]
 
 
 def train(recipe: Recipe, datasets: Sequence[Dataset], left_out: LeftOut, runner: Runner) -> Trained:

@@ -14,7 +14,7 @@ from sctop_core.errors import BundleError
 
 MANIFEST = "manifest.json"
 NOTICE = "withdrawn.txt"  # a registry puts it beside a bundle's files, of which it is not one
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _REMEDY = "Fetch or restore the bundle again."
 

@@ -16,15 +16,15 @@ _OFTEN = 0.15  # of a type's held-out cells
 FEW_CELLS = 3  # fewer mistakes than this are chance
 _INFLATED = 100  # a variance inflation factor: the type's scores are ten times as noisy as on an axis of its own
 _MOST_PAIRS = 10
-_CLEAR_GAIN = 0.02  # in macro-F1
+_CLEAR_GAIN = 0.1  # in F1
+_POOR_F1 = 0.5
 
 
-def advise(types: list[CellType], cosines: Array, metrics: Metrics | None, gain_of_weighted: float) -> list[Advice]:
+def advise(types: list[CellType], cosines: Array, metrics: Metrics | None) -> list[Advice]:
+    """An edit is offered only where the held-out cells show that it helps."""
     names = [described["name"] for described in types]
-    advice = [*_same_but_for_case(names)]
-    if metrics:
-        advice += [*_better_method(gain_of_weighted), *_confused(metrics), *_absorbing(metrics)]
-    return [*advice, *_collinear(names, cosines, can_merge=metrics is not None), *_thinly_supported(types)]
+    of_cells = [*_confused(metrics, cosines), *_too_small(types, metrics)] if metrics else []
+    return [*_same_but_for_case(names), *of_cells, *_collinear(names, cosines), *_from_one_group(types)]
 
 
 def _advice(kind: str, types: list[str], message: str, merge: bool) -> Advice:
@@ -38,38 +38,35 @@ def _same_but_for_case(names: list[str]) -> Iterator[Advice]:
         yield found | {"edit": {"merge": {same[0]: same}}}
 
 
-def _better_method(gain: float) -> Iterator[Advice]:
-    if gain >= _CLEAR_GAIN:
-        message = f"The method `weighted` would label these cells better: held-out macro-F1 rises by about {gain:.2f}."
-        yield {"kind": "method", "types": [], "message": message, "edit": {"settings": {"method": "weighted"}}}
-
-
-def _confused(metrics: Metrics) -> Iterator[Advice]:
+def _confused(metrics: Metrics, cosines: Array) -> Iterator[Advice]:
+    """Two types that are each other's closest relatives, and that would be called far better as one."""
     counts, names = metrics.confusion.to_numpy(), list(metrics.confusion.index)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    shares[(counts < FEW_CELLS) | np.eye(len(names), dtype=bool)] = 0
-    reported: set[frozenset[int]] = set()
-    for truth, called in sorted(np.argwhere(shares >= _OFTEN).tolist(), key=lambda pair: -shares[pair[0], pair[1]]):
-        if frozenset((truth, called)) not in reported and len(reported) < _MOST_PAIRS:
-            reported.add(frozenset((truth, called)))
-            message = f"{shares[truth, called]:.0%} of held-out {names[truth]!r} cells are called {names[called]!r}."
-            yield _advice("confused", sorted([names[truth], names[called]]), message, merge=True)
+    cells, f1 = metrics.per_type["cells"].to_numpy(), metrics.per_type["f1"].to_numpy()
+    closest, found = (cosines - np.eye(len(names))).argmax(axis=1), []
+    for pair in {tuple(sorted(pair)) for pair in enumerate(closest.tolist()) if closest[pair[1]] == pair[0]}:
+        both = list(pair)
+        swapped = counts[pair], counts[pair[::-1]]
+        merged = 2 * counts[np.ix_(both, both)].sum() / max(cells[both].sum() + counts[:, both].sum(), 1)
+        is_often = sum(swapped) >= FEW_CELLS and (swapped / cells[both].clip(1)).max() >= _OFTEN
+        if is_often and merged - f1[both].mean() >= _CLEAR_GAIN:
+            first, second = (names[index] for index in both)
+            message = (
+                f"{first!r} and {second!r} are often called as each other: their F1 is {f1[both[0]]:.2f} and "
+                f"{f1[both[1]]:.2f}, and as one type it would be {merged:.2f}."
+            )
+            found.append((f1[both].mean() - merged, pair, _advice("confused", sorted([first, second]), message, True)))
+    yield from (advice for *_, advice in sorted(found)[:_MOST_PAIRS])
 
 
-def _absorbing(metrics: Metrics) -> Iterator[Advice]:
-    """A type whose calls are mostly wrong, and come from several other types."""
-    counts, names = metrics.confusion.to_numpy(), metrics.confusion.index
-    wrong = counts - np.diag(np.diag(counts))
-    for index in np.flatnonzero((wrong.sum(axis=0) > np.diag(counts)) & ((wrong >= FEW_CELLS).sum(axis=0) >= 2)):
-        name, taken, called = names[index], wrong[:, index], counts[:, index].sum()
-        sources = listed(
-            names[[source for source in np.argsort(-taken, kind="stable")[:3] if taken[source] >= FEW_CELLS]]
-        )
-        message = f"{name!r} absorbs other types: {taken.sum():,} of its {called:,} calls are wrong ({sources})."
-        yield _advice("absorbing", [name], message, merge=False)
+def _too_small(types: list[CellType], metrics: Metrics) -> Iterator[Advice]:
+    poor = metrics.per_type.index[metrics.per_type["f1"] < _POOR_F1]
+    if names := [kind["name"] for kind in types if kind["name"] in poor and (kind["cells"] or 0) < _RELIABLE_CELLS]:
+        message = f"Too few cells to be called well (F1 under {_POOR_F1}): {listed(names, most=8)}. Add cells, or drop."
+        found = _advice("small", names, message, merge=False)
+        yield found if len(types) - len(names) >= 2 else found | {"edit": None}
 
 
-def _collinear(names: list[str], cosines: Array, can_merge: bool) -> Iterator[Advice]:
+def _collinear(names: list[str], cosines: Array) -> Iterator[Advice]:
     inverse = np.linalg.inv(cosines)
     inflation = np.diag(inverse)
     partial_correlation = -inverse / np.sqrt(np.outer(inflation, inflation))
@@ -82,17 +79,10 @@ def _collinear(names: list[str], cosines: Array, can_merge: bool) -> Iterator[Ad
                 f"{names[index]!r} is nearly collinear with the other types, above all {names[partner]!r} (cosine "
                 f"{cosines[index, partner]:.3f}, variance inflation {inflation[index]:,.0f}), so its scores are noisy."
             )
-            found = _advice("collinear", sorted([names[index], names[partner]]), message, merge=True)
-            yield found if can_merge else found | {"edit": {"drop": [names[index]]}}
+            yield Advice(kind="collinear", types=sorted([names[index], names[partner]]), message=message, edit=None)
 
 
-def _thinly_supported(types: list[CellType]) -> Iterator[Advice]:
-    small = [kind["name"] for kind in types if (kind["cells"] or _RELIABLE_CELLS) < _RELIABLE_CELLS]
-    from_one_group = [kind["name"] for kind in types if kind["groups"] == 1]
-    for kind, names, finding in (
-        ("small", small, f"Under {_RELIABLE_CELLS} cells, so their columns are noisy"),
-        ("one_group", from_one_group, "From one donor or group, so they cannot be validated on another"),
-    ):
-        if names:
-            found = _advice(kind, names, f"{finding}: {listed(names, most=8)}.", merge=False)
-            yield found if len(types) - len(names) >= 2 else found | {"edit": None}
+def _from_one_group(types: list[CellType]) -> Iterator[Advice]:
+    if names := [kind["name"] for kind in types if kind["groups"] == 1]:
+        message = f"From one donor or group, so they cannot be validated on another: {listed(names, most=8)}."
+        yield Advice(kind="one_group", types=names, message=message, edit=None)

@@ -8,11 +8,11 @@ import pandas as pd
 from sctop_core.bundle.contents import Contents
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
-from sctop_core.evaluation.metrics import Metrics
 from sctop_core.genes import match_genes
 from sctop_core.genes.tables import TABLED_SPECIES
 from sctop_core.readers import Dataset
 from sctop_core.recipe import parse_recipe
+from sctop_core.results.comparable import like_with_like
 from sctop_core.scoring.scorer import Scorer
 from sctop_core.scoring.stream import ScoreOptions, ScoreStream
 from sctop_core.shapes import Change, Diff, Figures
@@ -66,6 +66,7 @@ def largest_differences(stored: Contents, rebuilt: Contents) -> dict[str, float]
     return {
         name: float(np.abs(a - b).max() / np.abs(a).max()) if is_aligned else np.inf
         for name, a, b in zip(("xi", "eta", "A"), old, new, strict=True)
+        if name != "eta" or stored.format == rebuilt.format  # which may solve it otherwise from the same xi
     }
 
 
@@ -90,9 +91,14 @@ def _metrics(before: Figures | None, after: Figures | None, shared_types: list[s
     """Merging hard types raises the overall figures by itself, so `f1_shared` is over the types that both have."""
     if before is None or after is None:
         return None
-    old, new = Metrics.from_json(before), Metrics.from_json(after)
-    f1 = pd.DataFrame(_change(old.per_type["f1"], new.per_type["f1"])).loc[shared_types].dropna()
-    overall = {key: _change(getattr(old, key), getattr(new, key)) for key in ("split", "top1", "f1_macro")}
+    old, new = like_with_like(before, after)
+    f1 = pd.DataFrame(_change(old["f1"], new["f1"]), shared_types, dtype=float).dropna()
+    overall = {
+        "split": _change(before["split"], after["split"]),
+        "top1": _change(old["top1"], new["top1"]),
+        "f1_macro": _change(old["f1_macro"], new["f1_macro"]),
+        "flagged_rate": _change(before.get("flagged_rate"), after.get("flagged_rate")),
+    }
     return overall | {"f1_shared": f1.mean().to_dict() if len(f1) else None, "f1": f1.to_dict("index")}
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from sctop_core.compute.rows import Array
+from sctop_core.model.calls import OK, UNSPECIFIED
 from sctop_core.results.records import as_records
-from sctop_core.shapes import Figures
+from sctop_core.shapes import Figures, HighestScore
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,15 @@ class Outcomes:
     """One value for each tested cell. Types are positions."""
 
     truth: Array
-    best: Array  # -1 for a cell without counts on the genes in use, which counts as wrong
+    called: Array  # what the figures are of: a labeller's label, or else `best`. -1, for none, counts as missed.
+    best: Array
+    highest: Array  # the type of the highest score
     in_top3: Array
-    unspecified: Array
+    status: Array
+    by_labeller: Array
     confidence: Array
-    own_score: Array  # on the axis of the cell's true type
+    own_score: Array  # this and the next: on the axis of the cell's true type
+    own_adjusted: Array
     fold: Array
 
     @classmethod
@@ -42,7 +47,11 @@ class Outcomes:
 
 @dataclass(frozen=True, eq=False)
 class Metrics:
-    """Figures over all tested cells together. `folds` has them for each fold, and `mean` and `std` over folds."""
+    """Figures over all tested cells together. `folds` has them for each fold, and `mean` and `std` over folds.
+
+    They are those of `label`, where a flagged cell counts as missed, and `highest_score` has the theory's own. A basis
+    without a labeller has no `highest_score`, since its figures are those. `top3` is always of the scores.
+    """
 
     split: str
     cells: int
@@ -63,18 +72,21 @@ class Metrics:
     calibration_error: float | None  # their gap, averaged over cells; None for a method without confidence
     shallow_top1: float | None = None  # this and the next: on held-out cells thinned to a fifth of their counts
     shallow_f1_macro: float | None = None
+    flagged_rate: float | None = None  # unspecified or novel
+    highest_score: HighestScore | None = None
 
     @classmethod
     def of(cls, outcomes: Outcomes, types: list[str], split: str, absent: dict[str, int]) -> Self:
         folds = {
             int(fold): _figures(outcomes.where(outcomes.fold == fold), len(types)) for fold in np.unique(outcomes.fold)
         }
-        counts, reliability = _confusion(outcomes.truth, outcomes.best, len(types)), _reliability(outcomes)
+        counts, reliability = _confusion(outcomes.truth, outcomes.called, len(types)), _reliability(outcomes)
         gaps = (reliability["confidence"] - reliability["accuracy"]).abs()
         return cls(
             reliability=reliability,
             calibration_error=float(np.average(gaps, weights=reliability["cells"])) if len(gaps) else None,
             split=split,
+            highest_score=_highest_score(outcomes, types) if outcomes.by_labeller.any() else None,
             absent=absent,
             per_type=pd.DataFrame(_per_type(counts), pd.Index(types, name="type")),
             confusion=_confusion_frame(counts[:, :-1], types),
@@ -115,8 +127,8 @@ class Metrics:
             "folds": pd.DataFrame(document["folds"]).set_index("fold"),
             "reliability": pd.DataFrame(document["reliability"], columns=["confidence", "accuracy", "cells"]),
         }
-        values: dict[str, Any] = {**document, **tables}
-        return cls(**{field.name: values[field.name] for field in fields(cls)})
+        values: Any = {**document, **tables}
+        return cls(**{field.name: values.get(field.name) for field in fields(cls)})
 
     def __repr__(self) -> str:
         return f"Metrics({self.split}: top-1 {self.top1:.3f}, macro-F1 {self.f1_macro:.3f}, {self.cells:,} cells)"
@@ -126,6 +138,15 @@ def weighted_figures(truth: Array, best: Array, weights: Array, n_types: int) ->
     """Top-1 and macro-F1 from a sample whose cells each stand for one or more."""
     f1 = _per_type(_confusion(truth, best, n_types, weights))["f1"]
     return {"top1": float(np.average(best == truth, weights=weights)), "f1_macro": float(np.nanmean(f1))}
+
+
+def _highest_score(outcomes: Outcomes, types: list[str]) -> HighestScore:
+    f1 = _per_type(_confusion(outcomes.truth, outcomes.highest, len(types)))["f1"]
+    return {
+        "top1": float(np.mean(outcomes.highest == outcomes.truth)),
+        "f1_macro": float(np.nanmean(f1)),
+        "f1": {name: value for name, value in zip(types, f1.tolist(), strict=True) if not np.isnan(value)},
+    }
 
 
 def _reliability(outcomes: Outcomes) -> pd.DataFrame:
@@ -165,13 +186,14 @@ def _per_type(counts: Array) -> dict[str, Array]:
 
 
 def _figures(outcomes: Outcomes, n_types: int) -> dict[str, Any]:
-    per_type = _per_type(_confusion(outcomes.truth, outcomes.best, n_types))
+    per_type = _per_type(_confusion(outcomes.truth, outcomes.called, n_types))
     cells = per_type.pop("cells")
     return {
         "cells": len(outcomes.truth),
-        "top1": float(np.mean(outcomes.best == outcomes.truth)),
+        "top1": float(np.mean(outcomes.called == outcomes.truth)),
         "top3": float(outcomes.in_top3.mean()),
-        "unspecified_rate": float(outcomes.unspecified.mean()),
+        "unspecified_rate": float(np.mean(outcomes.status == UNSPECIFIED)),
+        "flagged_rate": float(np.mean(outcomes.status != OK)),
         **{f"{name}_macro": float(np.nanmean(values)) for name, values in per_type.items()},
         **{f"{name}_weighted": float(np.nansum(values * cells) / cells.sum()) for name, values in per_type.items()},
     }

@@ -25,7 +25,7 @@ def split_cells(ids: Array, types: Array, groups: Array | None, recipe: Recipe) 
         fold, how = _stratified(ids, types, recipe), "stratified by type"
     else:
         column = next(source.group_by for source in recipe.sources if source.group_by)
-        fold, how = _grouped(groups, column, recipe), f"grouped by {column}"
+        fold, how = _grouped(ids, groups, column, recipe), f"grouped by {column}"
     folds = int(fold.max()) + 1
     if folds < 2:
         raise RecipeError("Each type has one cell, so none can be held out for validation. Use more cells.")
@@ -54,11 +54,14 @@ def _stratified(ids: Array, types: Array, recipe: Recipe) -> Array:
     return place % recipe.folds
 
 
-def _grouped(groups: Array, column: str, recipe: Recipe) -> Array:
+def _grouped(ids: Array, groups: Array, column: str, recipe: Recipe) -> Array:
     codes, names = pd.factorize(groups)
     if len(names) < 2:
         raise RecipeError(f"All cells have the same {column!r}, so no group can be held out. Leave out --group-by.")
-    order, sizes = np.argsort(shuffle_keys(names, recipe.seed)), np.bincount(codes)
+    # A group is known by its cells, so that renaming it changes nothing.
+    keys = pd.Series(shuffle_keys(ids, recipe.seed)).groupby(codes).min().to_numpy()
+    sizes = np.bincount(codes)
+    order = np.lexsort((sizes, keys))
     fold_of = 1 + np.argsort(order) % recipe.folds
     if recipe.holdout:
         shares = np.cumsum(sizes[order])[:-1] / len(groups)

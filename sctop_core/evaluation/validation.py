@@ -1,18 +1,21 @@
 """Scores labelled cells against a basis that did not see them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import batched
+from typing import Self
 
 import numpy as np
 
+from sctop_core.bundle.contents import Contents
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
 from sctop_core.evaluation.metrics import Metrics, Outcomes
 from sctop_core.evaluation.split import Split
-from sctop_core.model.calls import UNSPECIFIED, Calls
+from sctop_core.model.adjustment import Adjuster
+from sctop_core.model.calls import OK, Called
 from sctop_core.model.projection import Projection
 from sctop_core.scoring.alignment import Query
 from sctop_core.scoring.cells import Batch, Cells
@@ -29,8 +32,19 @@ class FoldedCells:
     sizes: Array  # folds x types, without the empty cells
 
 
+@dataclass(frozen=True)
+class Testing:
+    tau: float
+    adjuster: Adjuster | None = None  # of all types
+    labels: bool = True  # whether a labeller's calls count; a basis of format 1 calls its highest score
+
+    @classmethod
+    def like(cls, basis: Contents) -> Self:
+        return cls(basis.recipe["tau"], labels=basis.format > 1)
+
+
 def cross_validate(
-    folded: FoldedCells, projections: Mapping[int, Projection], at_once: int, tau: float, runner: Runner
+    folded: FoldedCells, projections: Mapping[int, Projection], at_once: int, testing: Testing, runner: Runner
 ) -> tuple[Metrics, Outcomes]:
     """Scores each fold's cells with its projection, so one pass validates `at_once` folds."""
     types, passes = folded.types, list(batched(projections, at_once, strict=False))
@@ -44,7 +58,7 @@ def cross_validate(
         is_tested = np.append(testable, False)  # the last stands for the code -1
         tested = [(cells, np.where(is_tested[codes], codes, -1)) for cells, codes in folded.sources]
         return _test(
-            tested, held, types, tau, runner.during(runner.stage, done / len(passes), (done + 1) / len(passes))
+            tested, held, types, testing, runner.during(runner.stage, done / len(passes), (done + 1) / len(passes))
         )
 
     outcomes = Outcomes.collect(map(test_some, range(len(passes))), most=len(folded.split.fold))
@@ -56,7 +70,7 @@ def validate_on(query: Query, label: str, label_map: Mapping[str, str | None], t
     """Tests a finished basis on independent cells."""
     truth, absent = true_types(query, label, label_map)
     types = query.projection.axes.types
-    outcomes = _test([(query.cells, truth)], {0: query.projection}, types, tau, runner)
+    outcomes = _test([(query.cells, truth)], {0: query.projection}, types, Testing(tau), runner)
     return Metrics.of(outcomes, types, f"external, on {query.data.origin['name']}", absent)
 
 
@@ -64,14 +78,14 @@ def _test(
     sources: Sequence[tuple[Cells, Array]],
     projections: dict[int, Projection],
     types: list[str],
-    tau: float,
+    testing: Testing,
     runner: Runner,
 ) -> Outcomes:
     batches = [
         batch for cells, codes in sources for batch in cells.batches(runner.chunks_per_task, codes, len(projections))
     ]
     columns = {fold: np.flatnonzero(np.isin(types, held.axes.types)) for fold, held in projections.items()}
-    test_batch = partial(_test_batch, projections, columns, len(types), tau)
+    test_batch = partial(_test_batch, projections, columns, len(types), testing)
     parts = (part for parts in runner.map(test_batch, batches) for part in parts)
     outcomes = Outcomes.collect(parts, most=sum(len(codes) for _, codes in sources))
     if not len(outcomes.truth):
@@ -80,21 +94,38 @@ def _test(
 
 
 def _test_batch(
-    projections: dict[int, Projection], columns: dict[int, Array], n_types: int, tau: float, batch: Batch
+    projections: dict[int, Projection], columns: dict[int, Array], n_types: int, testing: Testing, batch: Batch
 ) -> list[Outcomes]:
     outcomes = []
     for ranked, codes in batch:
         fold, truth = np.divmod(codes, n_types)
         for index, projection in projections.items():
             cells = np.flatnonzero((fold == index) & (ranked.detected > 0))
-            scores, calls = projection.call(ranked, cells, tau)
-            outcomes.append(_outcomes(scores, calls, columns[index], truth[cells], fold[cells]))
+            used = projection if testing.labels else replace(projection, caller=None)
+            called = used.call(ranked, cells, testing.tau)
+            outcomes.append(_outcomes(called, columns[index], truth[cells], fold[cells], testing.adjuster))
     return outcomes
 
 
-def _outcomes(scores: Array, calls: Calls, columns: Array, truth: Array, fold: Array) -> Outcomes:
+def _outcomes(called: Called, columns: Array, truth: Array, fold: Array, adjuster: Adjuster | None) -> Outcomes:
     """`columns` are the scored types' positions among all types."""
-    own = scores[np.arange(len(scores)), np.searchsorted(columns, truth)]
-    in_top3 = ((scores > own[:, None]).sum(axis=1) < 3) & (calls.best >= 0)
-    best = np.where(calls.best >= 0, columns[calls.best], -1)
-    return Outcomes(truth, best, in_top3, calls.status == UNSPECIFIED, calls.confidence, own, fold)
+    scores, calls, cells = called.scores, called.calls, np.arange(len(truth))
+    own, has_counts = scores[cells, np.searchsorted(columns, truth)], calls.best >= 0
+    adjusted = np.full((len(cells), len(adjuster.z_sums) if adjuster else 1), 0 if adjuster else np.nan, np.float32)
+    if adjuster:
+        adjusted[:, columns] = scores
+        adjusted = adjuster(adjusted, called.z_sum)[cells, truth, None]
+    best, is_labelled = np.where(has_counts, columns[calls.best], -1), called.probabilities is not None
+    return Outcomes(
+        truth=truth,
+        called=np.where(calls.status == OK, best, -1) if is_labelled else best,
+        best=best,
+        highest=np.where(has_counts, columns[scores.argmax(axis=1)], -1),
+        in_top3=((scores > own[:, None]).sum(axis=1) < 3) & has_counts,
+        status=calls.status.astype(np.int8),
+        by_labeller=np.full(len(cells), is_labelled),
+        confidence=calls.confidence,
+        own_score=own,
+        own_adjusted=adjusted[:, 0],
+        fold=fold,
+    )

@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from sctop_core.compute.rows import Array
-from sctop_core.model.calls import NOVEL, OK, Calls
 from sctop_core.model.rules import Rules
-from sctop_core.model.signatures import Signatures
 
 _STORED_AS = {"depth_unit": "mass_unit", "inverse_temperature": "sharpness"}
 
@@ -46,12 +44,15 @@ class Calibration:
         """0 at the atlas's depth or more, and 1 at the thinned cells'."""
         return np.clip(np.log(depth) / np.log(self.thinned_depth), 0, self.rules.shallowest)
 
+    def expected(self, depth: Array, types: Array) -> Array:
+        usual, thinned = self.strength[:, types]
+        return usual + self.shallowness(depth) * (thinned - usual)
+
     def fit(self, strength: Array, depth: Array, types: Array) -> Array:
         """How many standard deviations a cell's signature is above that of the type's own cells at its depth."""
-        shallowness = self.shallowness(depth)
-        (usual, thinned), (spread, thinned_spread) = self.strength[:, types], self.spread[:, types]
-        expected = usual + shallowness * (thinned - usual)
-        return (strength / retained(depth, self.rules) - expected) / (spread * (thinned_spread / spread) ** shallowness)
+        spread, thinned_spread = self.spread[:, types]
+        excess = strength / retained(depth, self.rules) - self.expected(depth, types)
+        return excess / (spread * (thinned_spread / spread) ** self.shallowness(depth))
 
 
 def retained(depth: Array, rules: Rules) -> Array:
@@ -65,21 +66,33 @@ class Calibrator:
     """A calibration, applied to one list of genes."""
 
     calibration: Calibration
-    signatures: Signatures
+    z_sums: Array  # the summed z above zero that each type's mean cell has on these genes
+    noise: float  # of the signatures on these genes
 
-    def __call__(self, calls: Calls, scores: Array, z_sum: Array, strength: Array) -> Calls:
-        """Fills in the confidence, and marks novel cells. `strength` is that of the best type's signature."""
-        calibration, signatures, best = self.calibration, self.signatures, calls.best
-        depth = np.maximum(z_sum / (calibration.depth_unit * signatures.z_sums[best]), calibration.rules.least_depth)
-        usual, thinned = calibration.inverse_temperature
-        # The temperature is the scores' variance, to which the loss of genes adds noise. This is its growth.
-        variance = 1 + usual * max(signatures.noise - calibration.noise, 0) / calibration.depth_unit**2
-        # Held at the thinned cells' value below their depth, so that confidence goes on falling with the scores.
-        inverse_temperature = usual / variance * (thinned / usual) ** np.minimum(calibration.shallowness(depth), 1)
-        logits = (scores - calls.score[:, None]) * inverse_temperature[:, None].astype(np.float32)
-        confidence = 1 / np.einsum("ct->c", np.exp(logits, out=logits))
-        fits_badly = calibration.fit(strength, depth, best) < calibration.least_fit * variance**0.5
-        fits_badly &= strength < (1 - calibration.rules.protocol_loss) * calibration.strength[0, best]
-        return replace(
-            calls, status=np.where(fits_badly & (calls.status == OK), NOVEL, calls.status), confidence=confidence
+    def depth(self, z_sum: Array, types: Array) -> Array:
+        return np.maximum(
+            z_sum / (self.calibration.depth_unit * self.z_sums[types]), self.calibration.rules.least_depth
         )
+
+    @property
+    def _variance(self) -> float:
+        """The temperature is the scores' variance, to which the loss of genes adds noise. This is its growth."""
+        own = self.calibration
+        return 1 + own.inverse_temperature[0] * max(self.noise - own.noise, 0) / own.depth_unit**2
+
+    def inverse_temperature(self, depth: Array) -> Array:
+        """Held at the thinned cells' value below their depth, so that confidence goes on falling with the scores."""
+        usual, thinned = self.calibration.inverse_temperature
+        return usual / self._variance * (thinned / usual) ** np.minimum(self.calibration.shallowness(depth), 1)
+
+    def is_novel(self, strength: Array, depth: Array, types: Array) -> Array:
+        """`strength` is that of the type's signature."""
+        own = self.calibration
+        is_weak = strength < (1 - own.rules.protocol_loss) * own.strength[0, types]
+        return is_weak & (own.fit(strength, depth, types) < own.least_fit * self._variance**0.5)
+
+    def is_novel_group(self, strength: Array, depth: Array, types: Array, sizes: Array, loss: float) -> Array:
+        """The mean of many cells has less noise to hide in."""
+        own = self.calibration
+        is_weak = strength < (1 - loss) * own.expected(depth, types) * retained(depth, own.rules)
+        return is_weak & (own.fit(strength, depth, types) < own.least_fit * (self._variance / sizes) ** 0.5)

@@ -10,7 +10,7 @@ from sctop_core.model.calibration import Calibration, retained
 from sctop_core.model.mixing import USUAL_INVERSE_TEMPERATURE
 from sctop_core.model.rules import Rules
 
-_NOVEL_SHARE = 0.03  # of the atlas's own rightly called cells
+_NOVEL_SHARE = 0.02  # of the atlas's own rightly called cells
 _LEAST_FIT_RANGE = (-3.0, -1.5)  # a quantile of a few dozen cells can lie anywhere
 _MISCALLED_WEIGHT = 0.05  # many of them are mislabelled or doublets
 _PRIOR_CELLS = (1, 20)  # the pull of all types together on one type's mean, and on its variance

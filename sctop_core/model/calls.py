@@ -39,3 +39,30 @@ class Calls:
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Called:
+    """All that a projection finds of some cells."""
+
+    scores: Array  # cells x types, in float32
+    z_sum: Array  # a cell's summed z above zero, which measures its depth
+    calls: Calls
+    probabilities: Array | None = None  # like the scores; only a labeller gives them
+    allowance: Array | float = 1  # the share of its signature that a cell's protocol should leave it
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        scores, z_sum = np.concatenate([part.scores for part in parts]), np.concatenate([part.z_sum for part in parts])
+        known = [part.probabilities for part in parts if part.probabilities is not None]
+        allowance = np.concatenate([np.broadcast_to(part.allowance, len(part.z_sum)) for part in parts])
+        calls = Calls.concat([part.calls for part in parts])
+        return cls(scores, z_sum, calls, np.concatenate(known) if known else None, allowance)
+
+
+@dataclass(frozen=True)
+class Members:
+    """For each of some pooled samples, what its own cells have shown."""
+
+    sizes: Array
+    allowance: Array  # their mean

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.compute.shelf import Room, Shelf
+from sctop_core.model.adjustment import Adjuster
 from sctop_core.model.axes import Axes, Settings
 from sctop_core.model.pooling import Pooling
 from sctop_core.model.projection import Projection, SharedGenes
@@ -50,18 +51,24 @@ class Tuned[Fitted]:
     method: Fitted
     projections: Shelf[Projection]  # for each tested fold, on the atlas's genes
     best: Array  # for each row of the sample, its best type under the basis that did not see it
-    best_if_weighted: Array | None = None  # the same under `weighted`, where it is cheap to know
+    adjuster: Adjuster | None = None  # of the whole basis, on the atlas's genes
 
 
-class Method(Protocol):
-    """An instance is a fitted basis, which never changes."""
+class Scoring(Protocol):
+    """A fitted basis, which never changes. This is all that scoring needs of it."""
 
     name: ClassVar[str]
-    needs: ClassVar[Needs]
     pooling: ClassVar[Pooling]
 
     @property
     def axes(self) -> Axes: ...
+
+    def project(self, genes: SharedGenes, eta: Array | None = None) -> Projection:
+        """Solves again on these genes, unless they are all, and `eta` is what `solve` gave."""
+
+
+class Method(Scoring, Protocol):
+    needs: ClassVar[Needs]
 
     @classmethod
     def fit(cls, sums: Sums, depth_direction: Array, settings: Settings) -> Self:
@@ -72,9 +79,6 @@ class Method(Protocol):
 
     def solve(self) -> Array:
         """eta for a query that has all genes."""
-
-    def project(self, genes: SharedGenes, eta: Array | None = None) -> Projection:
-        """Solves again on these genes, unless they are all, and `eta` is what `solve` gave."""
 
     def parts(self) -> Parts: ...
 

@@ -1,17 +1,16 @@
 """A basis made ready for one list of genes: eta is solved in float64, and applied in float32."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from sctop_core.compute.kernels.multiply import GeneTable
-from sctop_core.compute.kernels.pick import times_picked_row
 from sctop_core.compute.kernels.rank import Ranked
 from sctop_core.compute.rows import Array
+from sctop_core.model.adjustment import Adjuster
 from sctop_core.model.axes import Axes, unit_columns
-from sctop_core.model.calibration import Calibrator
-from sctop_core.model.calls import Calls
+from sctop_core.model.calls import Called, Calls, Members
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class SharedGenes:
     positions: Array  # and their positions among the genes that a cell is ranked over
     n_ranked: int
     are_offset: bool = False  # the two sides are ranked over very different lists
+    are_orthologs: bool = False
 
     @classmethod
     def of(cls, axes: Axes, in_atlas: Array, positions: Array, n_ranked: int, are_offset: bool) -> Self:
@@ -35,6 +35,15 @@ class SharedGenes:
         return cls(np.arange(n_genes), np.arange(len(axes.used)), axes.used, n_genes)
 
 
+class Caller(Protocol):
+    """Improves on the calls that the highest scores give. Pooled samples come with their `members`."""
+
+    def __call__(self, plain: Called, ranked: Ranked, cells: Array, members: Members | None) -> Called: ...
+
+    def log_odds(self, ranked: Ranked, plain: Called) -> Array | None:
+        """Types x genes in use, for one sample: what each gene's z adds to each type's log probability."""
+
+
 @dataclass(frozen=True)
 class Projection:
     axes: Axes
@@ -45,7 +54,9 @@ class Projection:
     constant: bool = False  # eta was solved beside a constant column
     thins_deep_samples: bool = False
     shallow_below: float = 0  # detected genes, under which the labels suffer
-    calibrator: Calibrator | None = None
+    caller: Caller | None = None
+    adjuster: Adjuster | None = None
+    sentinels: Array | None = None  # the positions of genes that cells of every type express
 
     @classmethod
     def of(cls, axes: Axes, eta: Array, genes: SharedGenes) -> Self:
@@ -53,13 +64,10 @@ class Projection:
         columns = np.vstack([eta, np.ones(len(genes.positions), np.float32)]).T
         return cls(axes, eta, genes.positions, GeneTable.of(columns, genes.positions, genes.n_ranked))
 
-    def call(self, ranked: Ranked, cells: Array, tau: float) -> tuple[Array, Calls]:
+    def call(self, ranked: Ranked, cells: Array, tau: float, members: Members | None = None) -> Called:
         scores, z_sum = self.apply(ranked, cells)
-        calls = Calls.of(scores, tau)
-        if self.calibrator:
-            strength = times_picked_row(self.calibrator.signatures.table, ranked, cells, calls.best)
-            calls = self.calibrator(calls, scores, z_sum, strength)
-        return scores, calls
+        plain = Called(scores, z_sum, Calls.of(scores, tau))
+        return self.caller(plain, ranked, cells, members) if self.caller else plain
 
     def apply(self, ranked: Ranked, cells: Array) -> tuple[Array, Array]:
         """Scores, as cells x types in float32, and each cell's summed z above zero. Where that is 0, scores are NaN."""

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sctop_core.compute.kernels.accumulate import accumulate
+from sctop_core.compute.kernels.pick import times_picked_row
 from sctop_core.compute.kernels.rank import Ranked, rank
 from sctop_core.compute.kernels.thin import thin
 from sctop_core.compute.parallel import Runner
@@ -43,8 +44,8 @@ class Sample:
         )
         return sums[1::2] - sums[::2]
 
-    def detection(self) -> Array:
-        """The share of the cells that detect each gene."""
-        cells, is_cell = np.zeros((1, self.ranked.rows.n_genes)), ~self.is_thinned & (self.fold >= 0)
-        accumulate(cells, self.ranked, self.ranked.z_above_zero > 0, np.where(is_cell, 0, -1))
-        return (cells[0] / is_cell.sum()).astype(np.float32)
+    def z_sums(self, rows: Array, genes: Array) -> Array:
+        """The summed z above zero of some rows, on some genes."""
+        ones = np.zeros((1, self.ranked.rows.n_genes), np.float32)
+        ones[0, genes] = 1
+        return times_picked_row(ones, self.ranked, rows, np.zeros(len(rows), np.int64))

@@ -24,7 +24,8 @@ class Weighting:
     depth_direction: Array  # the direction in which z moves as a cell gets shallower
 
     @classmethod
-    def fit(cls, sums: Sums, depth_direction: Array) -> Self:
+    def fit(cls, sums: Sums, depth_direction: Array) -> tuple[Self, Array]:
+        """Also gives each gene's signal over its noise."""
         present = np.flatnonzero(sums.cells)
         cells = sums.cells[present]
         means, variance = sums.z[present] / cells[:, None], sums.within_variance()
@@ -35,7 +36,7 @@ class Weighting:
         between = means.var(axis=0) * len(cells) / max(len(cells) - 1, 1) - variance * np.mean(1 / cells)
         signal = np.maximum(between, _TINY * noise)
         weights = signal / (signal + _HALF_WEIGHT * noise) / noise
-        return cls(*np.array([weights, variance, depth_direction], np.float32))
+        return cls(*np.array([weights, variance, depth_direction], np.float32)), (signal / noise).astype(np.float32)
 
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.weights[rows], self.variance[rows], self.depth_direction[rows])

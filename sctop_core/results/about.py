@@ -23,6 +23,11 @@ def _notes(about: About) -> Iterator[str]:
     if notice := about["provenance"]["notice"]:
         yield notice
     yield from about["input"]["notes"]
+    if report.get("unmeasured"):
+        yield (
+            f"{report['unmeasured']:,} genes are zero in every cell, among them many that all types express. They were "
+            "set aside as not measured."
+        )
     if min(report["predictivity"].values()) < _POORLY_COVERED:
         yield (
             f"The query has {report['matched']:,} of the basis's {report['basis_genes']:,} genes, which carry as "
@@ -37,8 +42,8 @@ def _notes(about: About) -> Iterator[str]:
     if totals["shallow"] > totals["rows"] / 2:
         yield (
             f"The query is much shallower than the atlas: {totals['shallow']:,} of {totals['rows']:,} {rows} "
-            "detect under half as many genes. Labels by the method `mean` suffer from that. Use a version built with "
-            "--method weighted."
+            "detect under half as many genes. Labels of bundle format 1 suffer from that. Make a newer version with "
+            "`sctop derive`."
         )
     if totals["empty"]:
         yield f"{totals['empty']:,} of {totals['rows']:,} {rows} have no counts on the basis's genes, and no scores."

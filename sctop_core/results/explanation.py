@@ -21,6 +21,7 @@ class Question:
     type: str | None = None
     versus: str | None = None
     top: int = 20
+    of: str = "score"  # or "label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Explanation:
 
     Its `contribution` column, eta times z, sums to `score`. With `versus`, eta and the score are differences between
     the two types. `detected` is the share of the subject's cells that have counts of the gene.
+    For a label, `score` is the log of the odds of `type` against `versus`.
     """
 
     table: pd.DataFrame
@@ -37,6 +39,7 @@ class Explanation:
     versus: str | None
     subject: str
     reference: str
+    of: str = "score"
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"table": as_records(self.table)}
@@ -44,13 +47,14 @@ class Explanation:
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> Self:
         table = pd.DataFrame(document["table"]).set_index("gene").astype(float)
-        return cls(table, *(document[name] for name in ("score", "type", "versus", "subject", "reference")))
+        return cls(table, *(document[name] for name in ("score", "type", "versus", "subject", "reference", "of")))
 
     def plot(self) -> Any:
         """The genes as bars."""
         from sctop_core import figures  # Plotly is slow to import, and not in the thin client
 
-        total = f"the {'difference' if self.versus else 'score'} of {self.score:.3f}"
+        what = "log odds" if self.of == "label" else "difference" if self.versus else "score"
+        total = f"the {what} of {self.score:.3f}"
         return figures.contributions(self.table, f"Why {self._question}: {self.subject}", total, self.reference)
 
     @property

@@ -18,11 +18,13 @@ def write_h5ad(parts: Iterable[Result], about: Callable[[], About], path: Path) 
         calls: list[pd.DataFrame] = []
         for part in parts:
             n_cells, n_types = part.scores.shape
-            if not calls:
-                chunks = (max(1, 2**15 // n_types), n_types)
-                scores = file.create_dataset("X", (0, n_types), "float32", maxshape=(None, n_types), chunks=chunks)
-            scores.resize(len(scores) + n_cells, axis=0)
-            scores[len(scores) - n_cells :] = part.scores.to_numpy()
+            for key, frame in part.obsm().items():
+                if not calls:
+                    chunks = (max(1, 2**15 // n_types), n_types)
+                    made = file.create_dataset(key, (0, n_types), "float32", maxshape=(None, n_types), chunks=chunks)
+                    made.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+                file[key].resize(len(file[key]) + n_cells, axis=0)
+                file[key][len(file[key]) - n_cells :] = frame.to_numpy()
             calls.append(part.calls)
         types = list(part.scores.columns)
         # pandas' own text type would be stored in a form that AnnData before 0.11 cannot read.
@@ -31,8 +33,9 @@ def write_h5ad(parts: Iterable[Result], about: Callable[[], About], path: Path) 
         write_elem(file, "var", pd.DataFrame(index=pd.Index(types, dtype=object)))
         write_elem(file, "uns", {"sctop": uns_entry(about(), types)})
         write_elem(file, "obsm", {})
-        file["obsm/X_sctop"] = scores  # a hard link: the values are stored once
-        scores.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+        for key in part.obsm():
+            file.move(key, f"obsm/{key}")
+        file["X"] = file["obsm/X_sctop"]  # a hard link: the values are stored once
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
     with path.open("ab") as ending:
         ending.write(SCORES_MARK)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,11 @@ from sctop_core.readers.labels import as_labels
 from sctop_core.results.about import combined
 from sctop_core.results.controls import percentiles
 from sctop_core.results.explanation import Explanation, Question, find_row
-from sctop_core.shapes import About, GeneReport, ResultProvenance
+from sctop_core.results.extras import PREFIXES, Extras, joined, lacking
+from sctop_core.shapes import About, Controls, GeneReport, ResultProvenance
 
 _SCORE = "score:"
+_ADJUSTED = " · scores adjusted for depth"
 
 
 class Explainer(Protocol):
@@ -43,11 +45,18 @@ class Result:
     """Each row's label, its status and how sure it is."""
     about: About
     source: Explainer | None = None
+    extras: Extras | None = None
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         scores, calls = pd.concat([part.scores for part in parts]), pd.concat([part.calls for part in parts])
-        return cls(scores, calls, combined([part.about for part in parts]), parts[0].source)
+        return cls(
+            scores,
+            calls,
+            combined([part.about for part in parts]),
+            parts[0].source,
+            joined([part.extras for part in parts]),
+        )
 
     @property
     def provenance(self) -> ResultProvenance:
@@ -65,14 +74,33 @@ class Result:
         return list(self.about["notes"])
 
     @property
+    def probabilities(self) -> pd.DataFrame:
+        """The probability of each type, given that the row is of one of them."""
+        return self._extra("probabilities")
+
+    @property
+    def adjusted_scores(self) -> pd.DataFrame:
+        """The scores that each row would have at the atlas's depth. Compare samples by these."""
+        return self._extra("adjusted")
+
+    @property
     def percentiles(self) -> pd.DataFrame:
-        """Where each score stands, from 0 to 100, among control cells of the type."""
-        return percentiles(self.scores, self.about["controls"])
+        """Where each score stands, from 0 to 100, among control cells of the type; both adjusted, if they can be."""
+        return percentiles(*self._with_controls(self.extras is not None))
+
+    def asked_for(self) -> dict[str, pd.DataFrame]:
+        """The tables that the options `adjusted` and `probabilities` have added."""
+        return {kind: self._extra(kind) for kind in self.about.get("columns", [])}
 
     def table(self) -> pd.DataFrame:
-        """The calls, then `score:<type>` for each type."""
-        table = pd.concat([self.calls, self.scores.add_prefix(_SCORE)], axis=1)
+        """The calls, then `score:<type>` for each type, and any `adjusted:<type>` and `probability:<type>`."""
+        more = [frame.add_prefix(PREFIXES[kind]) for kind, frame in self.asked_for().items()]
+        table = pd.concat([self.calls, self.scores.add_prefix(_SCORE), *more], axis=1)
         return table.rename_axis(index="group" if self.about["by"] else "cell", columns=None)
+
+    def obsm(self) -> dict[str, pd.DataFrame]:
+        """The tables by their keys in an AnnData."""
+        return {"X_sctop": self.scores, **{f"sctop_{kind}": frame for kind, frame in self.asked_for().items()}}
 
     def annotate(self, adata: Any) -> Any:
         """Writes `obs["sctop_*"]`, `obsm["X_sctop"]` and `uns["sctop"]`, and returns the AnnData.
@@ -83,7 +111,8 @@ class Result:
         calls = self.calls.reset_index(drop=True).reindex(rows)
         for name, column in obs_columns(calls).items():
             adata.obs[name] = column.array
-        adata.obsm["X_sctop"] = self.scores.reset_index(drop=True).reindex(rows).to_numpy(np.float32, copy=True)
+        for key, frame in self.obsm().items():
+            adata.obsm[key] = frame.reset_index(drop=True).reindex(rows).to_numpy(np.float32, copy=True)
         adata.uns["sctop"] = uns_entry(self.about, list(self.scores.columns))
         return adata
 
@@ -95,20 +124,23 @@ class Result:
         group: str | tuple[str, str] | None = None,
         versus: str | None = None,
         top: int = 20,
+        of: Literal["score", "label"] = "score",
     ) -> Explanation:
         """The genes behind the score of a cell (id or row number) or a group (column and value) for a type.
 
-        `type` defaults to the best. With `versus`, it answers why `type` rather than that one.
+        `type` defaults to the best. With `versus`, it answers why `type` rather than that one. `of="label"` gives
+        the genes behind the label instead: the odds of the best type against the runner-up.
         """
         if group is not None and not isinstance(group, tuple | list):
             if not self.about["by"]:
                 raise InputError(f"Name the group's column too, as in group=('leiden', {group!r}).")
             group = (self.about["by"], str(group))
-        explanation = self._source().explain(Question(cell, group, type, versus, top))
-        self._require_unchanged(explanation, cell, group)
+        explanation = self._source().explain(Question(cell, group, type, versus, top, of))
+        of_score = explanation if of == "score" else self._source().explain(Question(cell, group, top=1))
+        self._require_unchanged(of_score, cell, group)
         return explanation
 
-    def plot(self, *types: str, color: str | pd.Series | None = None) -> Any:
+    def plot(self, *types: str, color: str | pd.Series | None = None, adjusted: bool = False) -> Any:
         """The rows on two or three types' axes, coloured by a column of the calls or the query, or by a gene."""
         if not types:
             by_calls = self.calls["best"].value_counts().index
@@ -117,12 +149,14 @@ class Result:
             raise InputError("Name two or three different types for the axes.")
         require_known(types, list(self.scores.columns), "type")
         colors = color if isinstance(color, pd.Series) else self.values_of(color or "label")
-        return _figures().coordinates(self.scores[list(types)], colors, self.about["controls"], caption=self._caption)
+        scores, controls = self._with_controls(adjusted)
+        return _figures().coordinates(scores[list(types)], colors, controls, self._caption + _ADJUSTED * adjusted)
 
-    def plot_top(self, name: str | int) -> Any:
+    def plot_top(self, name: str | int, *, adjusted: bool = False) -> Any:
         """The highest scores of one cell or group, given by its id or row number."""
-        scores = self.scores.iloc[find_row(self.scores.index, name)]
-        return _figures().top_types(scores, self.about["controls"], str(scores.name), caption=self._caption)
+        scores, controls = self._with_controls(adjusted)
+        row = scores.iloc[find_row(scores.index, name)]
+        return _figures().top_types(row, controls, str(row.name), self._caption + _ADJUSTED * adjusted)
 
     def values_of(self, name: str) -> pd.Series:
         """A value for each row: a column of the calls or of the query, or a gene's expression."""
@@ -140,6 +174,16 @@ class Result:
         values = np.concatenate([_gene_values(block, gene) for block in blocks])
         is_log = data.origin["kind"] == "log"
         return pd.Series(values if is_log else np.log1p(values), self.scores.index, name=f"{name} (log)")
+
+    def _extra(self, kind: str) -> pd.DataFrame:
+        if self.extras is None:
+            raise lacking(kind, self._caption)
+        return pd.DataFrame(getattr(self.extras, kind), self.scores.index, self.scores.columns, copy=True)
+
+    def _with_controls(self, adjusted: bool) -> tuple[pd.DataFrame, Controls]:
+        if adjusted:
+            return self.adjusted_scores, self.about.get("adjusted_controls", {})
+        return self.scores, self.about["controls"]
 
     def _require_unchanged(self, found: Explanation, cell: str | int | None, group: tuple[str, str] | None) -> None:
         """The query is not copied, so its owner may have changed it. A score that this result has must come again."""

@@ -1,6 +1,7 @@
 """Scores and calls: a frame for each part, then one with what holds for the whole result."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from sctop_core.readers.frames import (
     parse_json,
     read_frames,
 )
+from sctop_core.results.extras import Extras
 from sctop_core.results.result import Result
 from sctop_core.shapes import About
 
@@ -30,6 +32,8 @@ def encode_results(parts: Iterable[Result], about: Callable[[], About]) -> Itera
         described, arrays = encode_table(part.calls)
         header = {"types": list(scores.columns), "axes": [scores.index.name, scores.columns.name], "columns": described}
         names = json_array(scores.index.tolist())
+        if part.extras:
+            arrays |= {"probabilities": part.extras.probabilities, "adjusted": part.extras.adjusted}
         yield from encode_frame(header, {"cells": names, "scores": scores.to_numpy(), **arrays})
     yield from encode_frame({"about": about()}, {})
 
@@ -45,9 +49,9 @@ def read_results(source: Framed) -> tuple[Iterator[Result], About]:
 def read_result(source: Framed, query: Any = None) -> Result:
     """The whole result, with `query` as its source."""
     parts, about = read_results(source)
-    scores, calls = map(pd.concat, zip(*((part.scores, part.calls) for part in parts), strict=True))
-    scores.index = calls.index = scores.index.astype(object)  # as the core has it; pandas 3 infers text on joining
-    return Result(scores, calls, about, query)
+    whole = Result.concat(list(parts))
+    whole.scores.index = whole.calls.index = whole.scores.index.astype(object)  # pandas 3 infers text on joining
+    return replace(whole, about=about, source=query)
 
 
 def result_to_json(result: Result) -> Json:
@@ -57,6 +61,7 @@ def result_to_json(result: Result) -> Json:
         "types": list(result.scores.columns),
         "calls": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
         "scores": _with_nulls(result.scores.to_numpy()),
+        **{kind: _with_nulls(frame.to_numpy()) for kind, frame in result.asked_for().items()},
         **result.about,
     }
 
@@ -66,8 +71,10 @@ def _decode_part(frame: Frame, about: About) -> Result:
         rows_name, types_name = frame.header["axes"]
         index = pd.Index(parse_json(frame.arrays["cells"].read().tobytes()), object, name=rows_name)
         types = pd.Index(frame.header["types"], name=types_name)
-        values = frame.arrays["scores"].read().reshape(len(index), len(types))
-        return Result(pd.DataFrame(values, index, types, copy=True), decode_table(frame, index), about)
+        kinds = [kind for kind in ("scores", "probabilities", "adjusted") if kind in frame.arrays]
+        scores, *more = (frame.arrays[kind].read().reshape(len(index), len(types)) for kind in kinds)
+        extras = Extras(*more) if more else None
+        return Result(pd.DataFrame(scores, index, types, copy=True), decode_table(frame, index), about, None, extras)
 
 
 def _with_nulls(values: Array) -> list[object]:

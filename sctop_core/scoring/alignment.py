@@ -1,7 +1,7 @@
 """Fits a basis to the genes that a query has."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sctop_core.errors import GeneMatchError
 from sctop_core.genes import GeneList, gene_report, match_genes
 from sctop_core.model.axes import DependentTypesError
 from sctop_core.model.depth import Thinning
-from sctop_core.model.method import Method
+from sctop_core.model.method import Scoring
 from sctop_core.model.pooling import Pooling
 from sctop_core.model.projection import Projection, SharedGenes
 from sctop_core.readers import Dataset
@@ -36,6 +36,7 @@ class Query:
     """A dataset that is ready to be scored against one basis."""
 
     data: Dataset
+    genes: GeneList  # those of them that count
     alignment: Alignment
     pooling: Pooling
 
@@ -54,6 +55,8 @@ def align(basis: Contents, genes: GeneList, orthologs: bool) -> Alignment:
     n_ranked, positions = (len(match), np.arange(len(match))) if is_panel else (len(genes), match.query)
     are_offset = len(match) < axes.rules.least_of_longer * max(n_ranked, len(basis.genes))
     shared = SharedGenes.of(axes, match.basis, positions, n_ranked, are_offset)
+    species = {match.query_species, basis.genes.species}
+    shared = replace(shared, are_orthologs=None not in species and len(species) == 2)
     _require_overlap(genes, basis, shared)
     projection = project_shared(basis.method, shared, basis.eta)
 
@@ -64,7 +67,7 @@ def align(basis: Contents, genes: GeneList, orthologs: bool) -> Alignment:
     return Alignment(projection, shared, match.query if is_panel else None, thinning, report)
 
 
-def project_shared(method: Method, genes: SharedGenes, eta: Array | None = None) -> Projection:
+def project_shared(method: Scoring, genes: SharedGenes, eta: Array | None = None) -> Projection:
     try:
         return method.project(genes, eta)
     except DependentTypesError as error:

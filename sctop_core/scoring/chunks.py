@@ -10,7 +10,7 @@ import numpy as np
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
-from sctop_core.model.calls import Calls
+from sctop_core.model.calls import Called
 from sctop_core.model.projection import Projection
 from sctop_core.scoring.alignment import Query
 from sctop_core.scoring.cells import Batch
@@ -20,8 +20,7 @@ from sctop_core.scoring.cells import Batch
 class Scored:
     """Consecutive cells."""
 
-    scores: Array
-    calls: Calls
+    called: Called
     detected: Array  # genes
     thinned: Array
     shallow: Array  # far shallower than the atlas
@@ -30,9 +29,11 @@ class Scored:
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        arrays = zip(*((part.scores, part.detected, part.thinned, part.shallow) for part in parts), strict=True)
-        scores, detected, thinned, shallow = map(np.concatenate, arrays)
-        return cls(scores, Calls.concat([part.calls for part in parts]), detected, thinned, shallow)
+        arrays = zip(*((part.detected, part.thinned, part.shallow) for part in parts), strict=True)
+        return cls(Called.concat([part.called for part in parts]), *map(np.concatenate, arrays))
+
+    def __len__(self) -> int:
+        return len(self.detected)
 
 
 def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
@@ -45,7 +46,7 @@ def score_cells(query: Query, tau: float, runner: Runner) -> Iterator[Scored]:
 def _score_batch(projection: Projection, tau: float, batch: Batch) -> Scored:
     parts = []
     for ranked, _ in batch:
-        scores, calls = projection.call(ranked, np.arange(len(ranked.rows)), tau)
-        shallow = (ranked.detected < projection.shallow_below) & (calls.best >= 0)
-        parts.append(Scored(scores, calls, ranked.detected, ranked.thinned, shallow))
+        called = projection.call(ranked, np.arange(len(ranked.rows)), tau)
+        shallow = (ranked.detected < projection.shallow_below) & (called.calls.best >= 0)
+        parts.append(Scored(called, ranked.detected, ranked.thinned, shallow))
     return Scored.concat(parts)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sctop_core.bundle.contents import Contents
 from sctop_core.checks.names import require_known
+from sctop_core.compute.kernels.rank import Ranked
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
@@ -33,20 +34,28 @@ class LocalExplainer:
 
 
 def _explain(scorer: Scorer, query: Query, question: Question) -> Explanation:
-    basis, (cell, group, type, versus, top) = scorer.contents, astuple(question)
+    basis, (cell, group, type, versus, top, of) = scorer.contents, astuple(question)
     require_known(filter(None, [type, versus]), basis.axes.types, "type")
+    require_known([of], ["score", "label"], "thing to explain called")
     _require_positive(top)
     if group is not None and cell is None:
-        subject, z, detected = _group(query, *group)
+        subject, ranked, detected = _group(query, *group)
     elif cell is not None and group is None:
-        subject, z, detected = _cell(query, cell)
+        subject, ranked, detected = _cell(query, cell)
     else:
         raise InputError("Say what to explain: either one cell, or one group as a column and a value.")
-    if not detected.any():
+    if ranked is None or not detected.any():
         raise InputError(f"{subject} has no counts on the basis's genes, so it has no score to explain.")
 
-    all_eta = query.projection.eta.astype(np.float64)
-    type_name = type or basis.axes.types[int((all_eta @ z).argmax())]
+    projection, types = query.projection, basis.axes.types
+    called = projection.call(ranked, np.arange(1), basis.recipe["tau"])
+    best, runner_up = types[called.calls.best[0]], types[called.calls.runner_up[0]]
+    type_name, all_eta, z = type or best, projection.eta.astype(np.float64), projection.scaled(ranked.dense())[0]
+    if of == "label":
+        versus = versus or (runner_up if type_name == best else best)
+        if (log_odds := projection.caller.log_odds(ranked, called) if projection.caller else None) is None:
+            raise InputError(f"{scorer.reference} calls the type of the highest score. Explain that score instead.")
+        all_eta, z = log_odds.astype(np.float64), ranked.dense()[0, projection.positions]
     eta = all_eta[basis.axes.types.index(type_name)] - (all_eta[basis.axes.types.index(versus)] if versus else 0)
     contribution = eta * z
     order = np.argsort(-contribution, kind="stable")
@@ -55,7 +64,7 @@ def _explain(scorer: Scorer, query: Query, question: Question) -> Explanation:
     rest = {"contribution": contribution.sum() - contribution[shown].sum()}
     genes = pd.Index([*_names(basis.genes, basis.axes.used[query.alignment.genes.rows[shown]]), REMAINDER], name="gene")
     table = pd.DataFrame({name: [*values[shown], rest.get(name, np.nan)] for name, values in columns.items()}, genes)
-    return Explanation(table, float(contribution.sum()), type_name, versus, subject, scorer.reference)
+    return Explanation(table, float(contribution.sum()), type_name, versus, subject, scorer.reference, of)
 
 
 def top_genes(basis: Contents, type_name: str, top: int) -> pd.DataFrame:
@@ -76,14 +85,14 @@ def marker_ranks(basis: Contents, type_name: str, markers: Iterable[str]) -> pd.
     return table.reindex([-1 if gene is None else gene for gene in found]).set_axis(pd.Index(markers, name="gene"))
 
 
-def _cell(query: Query, cell: str | int) -> tuple[str, Array, Array]:
+def _cell(query: Query, cell: str | int) -> tuple[str, Ranked | None, Array]:
     row = find_row(query.data.cells, cell)
     ranked = query.cells.rank(query.cells.rows(row, row + 1))
     detected = ranked.rows.to_csr().toarray()[0, query.projection.positions] > 0
-    return f"cell {query.data.cells[row]}", query.projection.scaled(ranked.dense())[0], detected.astype(np.float64)
+    return f"cell {query.data.cells[row]}", ranked, detected.astype(np.float64)
 
 
-def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
+def _group(query: Query, column: str, value: str) -> tuple[str, Ranked | None, Array]:
     groups = query.data.labels(column).remove_unused_categories()
     require_known([str(value)], list(groups.categories), f"{column} called")
     codes = np.where(groups == str(value), 0, -1)
@@ -95,9 +104,8 @@ def _group(query: Query, column: str, value: str) -> tuple[str, Array, Array]:
             detections += found.sum(axis=0)
             here[members[found.sum(axis=1) == 0]] = -1  # as when groups are scored
     if not detections.any():
-        return f"{column} {value}", detections, detections
-    z = query.projection.scaled(pool_groups(query, codes, 1, Runner()).dense())[0]
-    return f"{column} {value}", z, detections / (codes == 0).sum()
+        return f"{column} {value}", None, detections
+    return f"{column} {value}", pool_groups(query, codes, 1, Runner()), detections / (codes == 0).sum()
 
 
 def _eta_of(basis: Contents, type_name: str) -> Array:

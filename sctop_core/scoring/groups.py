@@ -10,7 +10,7 @@ from sctop_core.checks.limits import check_limit
 from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
-from sctop_core.model.calls import OK, Calls
+from sctop_core.model.calls import OK, Called, Members
 from sctop_core.scoring.alignment import Query
 from sctop_core.scoring.chunks import Scored, score_cells
 from sctop_core.scoring.pseudobulk import pool_groups
@@ -34,36 +34,40 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
 
     codes = groups.codes.astype(np.int64)
     labels, moments, thinned = np.zeros((n_groups, len(types) + 1)), np.zeros((2, n_groups, len(types))), []
-    start, (shallow, detected) = 0, np.zeros((2, n_groups))
+    start, (shallow, detected, allowance) = 0, np.zeros((3, n_groups))
     for part in score_cells(query, tau, runner.during("Scoring cells", 0, 0.5)):
-        here = codes[start : start + len(part.scores)]
+        here = codes[start : start + len(part)]
         start += len(here)
-        here[part.calls.best < 0] = -1
-        members, scores = here[here >= 0], part.scores[here >= 0].astype(np.float64)
-        np.add.at(labels, (members, np.where(part.calls.status == OK, part.calls.best, -1)[here >= 0]), 1)
+        here[part.called.calls.best < 0] = -1
+        members, scores = here[here >= 0], part.called.scores[here >= 0].astype(np.float64)
+        np.add.at(labels, (members, np.where(part.called.calls.status == OK, part.called.calls.best, -1)[here >= 0]), 1)
         np.add.at(moments[0], members, scores)
         np.add.at(moments[1], members, scores**2)
         thinned.append(here[(here >= 0) & part.thinned])
         shallow += np.bincount(members, part.shallow[here >= 0], n_groups)
+        allowance += np.bincount(members, np.broadcast_to(part.called.allowance, len(here))[here >= 0], n_groups)
         detected += np.bincount(members, part.detected[here >= 0], n_groups)
     if (codes < 0).all():
         raise InputError(f"No cell has both a value in {by!r} and counts on the basis's genes. Choose another column.")
 
     sizes = labels.sum(axis=1)
-    scores, calls = _call_groups(query, codes, np.minimum(detected, query.cells.n_genes), tau, runner)
+    of_cells = Members(sizes.clip(1), np.where(sizes > 0, allowance / sizes.clip(1), 1))
+    called = _call_groups(query, codes, of_cells, np.minimum(detected, query.cells.n_genes), tau, runner)
     divisor = np.where(sizes > 0, sizes, np.nan)
-    mean, mean_square = moments[:, np.arange(n_groups), calls.best] / divisor
+    mean, mean_square = moments[:, np.arange(n_groups), called.calls.best] / divisor
     members_show = {
         "cells": sizes.astype(np.int64),
         "spread": np.sqrt(np.maximum(mean_square - mean**2, 0)),
         **{f"share:{name}": labels[:, index] / divisor for index, name in enumerate(types)},
     }
     has_thinned = np.isin(np.arange(n_groups), np.concatenate(thinned))
-    pooled = Scored(scores, calls, detected, has_thinned, shallow > sizes / 2)
+    pooled = Scored(called, detected, has_thinned, shallow > sizes / 2)
     return Groups(pd.Index(groups.categories, name=by), pooled, members_show)
 
 
-def _call_groups(query: Query, codes: Array, most_values: Array, tau: float, runner: Runner) -> tuple[Array, Calls]:
+def _call_groups(
+    query: Query, codes: Array, members: Members, most_values: Array, tau: float, runner: Runner
+) -> Called:
     """`most_values` bounds the number of genes that each group has."""
     present = np.flatnonzero(most_values)
     passes = np.cumsum(most_values[present]) // _VALUES_AT_ONCE
@@ -72,5 +76,6 @@ def _call_groups(query: Query, codes: Array, most_values: Array, tau: float, run
     for done, (first, stop) in enumerate(pairwise(edges)):
         step = runner.during("Pooling", 0.5 + done / (len(edges) - 1) / 2, 0.5 + (done + 1) / (len(edges) - 1) / 2)
         pooled = pool_groups(query, np.where((codes >= first) & (codes < stop), codes - first, -1), stop - first, step)
-        parts.append(query.projection.call(pooled, np.arange(stop - first), tau))
-    return np.concatenate([scores for scores, _ in parts]), Calls.concat([calls for _, calls in parts])
+        own = Members(members.sizes[first:stop], members.allowance[first:stop])
+        parts.append(query.projection.call(pooled, np.arange(stop - first), tau, own))
+    return Called.concat(parts)

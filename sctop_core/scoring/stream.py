@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from sctop_core.model.calls import STATUSES
 from sctop_core.readers import Dataset, read
 from sctop_core.results.about import combined
 from sctop_core.results.controls import controls_of, percentile_of_best
+from sctop_core.results.extras import Extras, lacking
 from sctop_core.results.result import Result
 from sctop_core.scoring.call_table import call_table
 from sctop_core.scoring.chunks import Scored, score_cells
@@ -32,6 +34,8 @@ class ScoreOptions:
     tau: float | None = None
     orthologs: bool = False
     percentile: bool = False
+    adjusted: bool = False
+    probabilities: bool = False
     controls: Data = None
     controls_label: str | None = None
 
@@ -49,7 +53,11 @@ class ScoreStream:
             raise InputError(f"tau must be a finite number, such as 0.1, not {options.tau}.")
         if options.controls is None and options.controls_label is not None:
             raise InputError("A label column for controls needs the control cells too.")
-        self._controls = scorer.contents.controls if options.controls is None else self._score_controls(options)
+        self._columns = [kind for kind in ("adjusted", "probabilities") if getattr(options, kind)]
+        if self._columns and self._query.projection.adjuster is None:
+            raise lacking(self._columns[0], scorer.reference)
+        own = scorer.contents.controls, scorer.contents.adjusted_controls
+        self._controls, self._adjusted_controls = own if options.controls is None else self._score_controls(options)
         self._parts: list[About] = []
 
     @property
@@ -73,23 +81,26 @@ class ScoreStream:
         waiting: list[Scored] = []
         for chunk in score_cells(self._query, self._tau, self._runner):
             waiting.append(chunk)
-            stop += len(chunk.scores)
-            if stop == data.shape[0] or (stop - start) * chunk.scores.shape[1] >= part_size:
+            stop += len(chunk)
+            if stop == data.shape[0] or (stop - start) * len(self._scorer.types) >= part_size:
                 yield self._result(Scored.concat(waiting), data.cell_ids(start, stop), {})
                 waiting, start = [], stop
 
     def _result(self, scored: Scored, index: pd.Index, more_calls: dict[str, Any]) -> Result:
         types, described = self._scorer.types, self._scorer.contents.types
         terms = {kind["name"]: kind["ontology_id"] for kind in described if kind["ontology_id"]}
-        calls = call_table(scored.calls, index, types, terms)
+        called, adjuster = scored.called, self._query.projection.adjuster
+        calls, best = call_table(called.calls, index, types, terms), called.calls.best
+        extras = Extras(called.probabilities, partial(adjuster, called.scores, called.z_sum)) if adjuster else None
         if self._percentile:
-            placed = percentile_of_best(scored.calls.score, scored.calls.best, types, self._controls)
+            own = (extras.adjusted if extras else called.scores)[np.arange(len(best)), best]
+            placed = percentile_of_best(own, best, types, self._adjusted_controls if extras else self._controls)
             more_calls = {"percentile": placed} | more_calls
         if more_calls:
             calls = pd.concat([calls, pd.DataFrame(more_calls, index)], axis=1)
-        self._parts.append(self._about(scored.calls.status, int(scored.shallow.sum()), index[scored.thinned].tolist()))
-        scores = pd.DataFrame(scored.scores, index, types, copy=False)
-        return Result(scores, calls, combined(self._parts[-1:]), LocalExplainer(self._scorer, self._query))
+        self._parts.append(self._about(called.calls.status, int(scored.shallow.sum()), index[scored.thinned].tolist()))
+        scores = pd.DataFrame(called.scores, index, types, copy=extras is not None)  # a user may change it
+        return Result(scores, calls, combined(self._parts[-1:]), LocalExplainer(self._scorer, self._query), extras)
 
     def _about(self, statuses: Array, shallow: int, thinned: list[str]) -> About:
         counts = np.bincount(statuses, minlength=len(STATUSES)).tolist()
@@ -98,15 +109,24 @@ class ScoreStream:
             input=self._query.data.origin,
             gene_report=self._query.alignment.report,
             controls=self._controls,
+            adjusted_controls=self._adjusted_controls,
+            columns=self._columns,
             by=self._by,
             totals={"rows": len(statuses), "shallow": shallow, **dict(zip(STATUSES, counts, strict=True))},
             thinned=thinned,
             notes=[],
         )
 
-    def _score_controls(self, options: ScoreOptions) -> Controls:
+    def _score_controls(self, options: ScoreOptions) -> tuple[Controls, Controls]:
         """On the query's genes, or the two would be on different scales. Unlabelled controls go by their call."""
         query = self._scorer.prepare_controls(read(options.controls), self._query, options.orthologs)
-        scored, label = Scored.concat(list(score_cells(query, self._tau, Runner()))), options.controls_label
-        truth = scored.calls.best if label is None else true_types(query, label, {})[0]
-        return controls_of(scored.scores[np.arange(len(truth)), truth], truth, self._scorer.types)
+        called, label = Scored.concat(list(score_cells(query, self._tau, Runner()))).called, options.controls_label
+        truth, adjuster = (
+            called.calls.best if label is None else true_types(query, label, {})[0],
+            query.projection.adjuster,
+        )
+
+        def of(scores: Array) -> Controls:
+            return controls_of(scores[np.arange(len(truth)), truth], truth, self._scorer.types)
+
+        return of(called.scores), of(adjuster(called.scores, called.z_sum)) if adjuster else {}

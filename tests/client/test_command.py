@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from sctop_client import derive_command
 from sctop_client.cli import main
 
 
@@ -122,8 +123,10 @@ def test_a_basis_goes_from_a_file_to_prod(sctop):
     assert "sctop publish islets@1" in built.stderr
     assert "islets@1 (draft)" in sctop("show islets").stdout
 
-    advised = re.search(r"sctop (derive islets@1 --drop .*)", built.stdout)[1]
-    assert sctop(f"{advised} --json")["parent"] == "islets@1"
+    assert "--drop" not in built.stdout  # its small types are called well
+    assert (
+        sctop(f"{derive_command('islets@1', {'drop': ['mast']}).removeprefix('sctop ')} --json")["parent"] == "islets@1"
+    )
     merged = sctop("derive islets@1 --merge 'islet=alpha,beta' --rename gamma=PP --seed 1 -m coarser --json")
     assert {"islet", "PP"} <= {kind["name"] for kind in merged["types"]}
     assert re.search(r"beta +islet +\d+", sctop("diff islets@1 islets@3 --on query.h5ad").stdout)

@@ -97,3 +97,13 @@ def test_the_embedded_registry_needs_nothing_started(core_basis, atlas, cells):
         )
         assert_same(registry.score("pancreas", cells), core_basis.score(cells))
     assert version["f1_macro"] == pytest.approx(core_basis.metrics.f1_macro)
+
+
+def test_unmeasured_genes_are_set_aside_alike_however_the_cells_are_sent(registry, core_basis, cells):
+    cells.X = cells.X.multiply(np.arange(cells.n_vars) % 2).tocsr()
+    result, expected = registry.score("pancreas", cells, probabilities=True), core_basis.score(cells)
+    assert result.gene_report["unmeasured"] == expected.gene_report["unmeasured"]
+    np.testing.assert_allclose(result.adjusted_scores, expected.adjusted_scores, atol=1e-3)
+    assert "probability:beta" in result.table()
+    for found in (result.explain(0, of="label"), registry.explain("pancreas", cells, cell=0, of="label")):
+        assert found.score == pytest.approx(expected.explain(0, of="label").score, abs=1e-2)

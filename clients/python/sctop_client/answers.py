@@ -86,6 +86,7 @@ class VersionDetail(VersionInfo):
 
     basis: BasisInfo
     aliases: list[str]
+    format: int
     species: str | None
     types: list[CellType]
     metrics: Figures | None

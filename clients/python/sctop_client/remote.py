@@ -31,6 +31,7 @@ _REQUEST_CELLS = 20_000
 _BLOCK_ENTRIES = 500_000
 # While one request is scored, others are encoded and sent.
 _PARALLEL_REQUESTS = 3
+_TRIAL_CELLS = 100
 
 
 class RemoteQuery:
@@ -46,14 +47,22 @@ class RemoteQuery:
     def data(self) -> Dataset:
         return read(self._query, **self._reading)
 
+    @cached_property
+    def _needs_all_cells(self) -> bool:
+        """Whether genes may be set aside, which one cell would not show."""
+        return any(map(_set_genes_aside, self._score_range(0, min(self.data.shape[0], _TRIAL_CELLS))))
+
     def score(self) -> Result:
         # Groups and controls need all their cells in one place, however many there are.
-        if is_location(self._query) or {"by", "controls"} & self._options.keys():
+        is_job = is_location(self._query) or {"by", "controls"} & self._options.keys()
+        parts = [] if is_job else self._score_in_requests()
+        if not parts or (len(parts) > 1 and any(map(_set_genes_aside, parts))):  # which only all the cells can decide
             path = item_path("scores", self._run_job()["id"])
             result = self._connection.exchange("GET", path, _parse_result, params={"format": "binary"})
         else:
-            result = Result.concat(self._score_in_requests())
+            result = Result.concat(parts)
             result.scores.index = result.calls.index = self.data.cells  # with their own name and type
+        self._needs_all_cells = _set_genes_aside(result)
         self._reference = Reference.parse(result.provenance["reference"])
         return replace(result, source=self)
 
@@ -71,7 +80,7 @@ class RemoteQuery:
         options = given(vars(question) | {"orthologs": self._options.get("orthologs")})
         if group:
             options["group"] = [group[0], str(group[1])]
-        if is_location(self._query) or cell is None:
+        if is_location(self._query) or cell is None or self._needs_all_cells:
             answer = self._connection.run(path, {**self._upload([group[0]] if group else []), **options, "cell": cell})
         else:
             row = find_row(self.data.cells, cell)
@@ -138,6 +147,10 @@ class RemoteQuery:
         size = sum(map(len, pieces))
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE, "Content-Length": str(size)}
         return self._connection.exchange("POST", path, parse, content=lambda: pieces, headers=headers)
+
+
+def _set_genes_aside(result: Result) -> bool:
+    return bool(result.gene_report.get("unmeasured"))
 
 
 def _parse_result(response: httpx.Response) -> Result:

@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from sctop_core.compute.kernels import frozen, kernel
 from sctop_core.compute.kernels.rank import Ranked
-from sctop_core.compute.rows import Array
+from sctop_core.compute.rows import Array, Rows
 
 _WIDTH = 16  # float32 values in a cache line
 _LINE_BYTES = 4 * _WIDTH
@@ -44,11 +44,20 @@ class GeneTable:
 
     def times_entries(self, ranked: Ranked, weights: Array, cells: Array) -> Array:
         """For each of `cells`, the sum of its genes' rows, each times its entry's float32 weight."""
-        if ranked.rows.n_genes != self.slabs.shape[1]:
+        return self._times(ranked.rows, weights, cells)
+
+    def times_dense(self, matrix: Array) -> Array:
+        """Unlike BLAS, this starts no threads beside ours, and gives a row the same result in any company."""
+        n_rows, width = matrix.shape
+        values, indices = np.ascontiguousarray(matrix).reshape(-1), np.tile(np.arange(width, dtype=np.int32), n_rows)
+        return self._times(Rows(np.arange(n_rows + 1) * width, indices, values, width), values, np.arange(n_rows))
+
+    def _times(self, rows: Rows, weights: Array, cells: Array) -> Array:
+        if rows.n_genes != self.slabs.shape[1]:
             raise ValueError("the table was made for another gene list")
         n_slabs, _, width = self.slabs.shape
         products = np.zeros((len(cells), n_slabs, width), np.float32)
-        indptr, indices = frozen(ranked.rows.indptr), frozen(ranked.rows.indices, np.uint32)
+        indptr, indices = frozen(rows.indptr), frozen(rows.indices, np.uint32)
         stretches = size // _STRETCH_BYTES if (size := self.slabs[0].nbytes) > _CACHED_BYTES else 1
         _multiply(indptr, indices, frozen(weights), frozen(cells), frozen(self.slabs), stretches, products)
         return products.reshape(len(cells), n_slabs * width)[:, : len(self.column_sums)]

@@ -10,7 +10,6 @@ METHODS = {
     "sctop1": "sctop:Sctop1",
 }
 DEFAULT_METHOD = "mean"
-RECOMMENDED = {"mean": "cell-fate coordinates", "weighted": "the most accurate labels"}  # the rest agree with `sctop`
 
 
 def method_named(name: str) -> Any:

@@ -1,50 +1,26 @@
-"""The columns of `mean`, fitted with genes weighted by how well they separate the types, and corrected for depth."""
+"""The columns and the labels of `mean`, with the labeller's evidence for each type as the scores."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from sctop_core.compute.rows import Array
-from sctop_core.model.axes import Axes
-from sctop_core.model.method import HeldOut, Parts
-from sctop_core.model.methods.mean import Mean, Weighed, crossed_mixings
+from sctop_core.model.labeller import Labelling
+from sctop_core.model.methods.mean import Mean
 from sctop_core.model.projection import SharedGenes
 
 
-@dataclass(frozen=True)
 class Weighted(Mean):
     name: ClassVar[str] = "weighted"
 
-    mixing: Array | None = None  # from the weighted fit's coefficients to scores; None until it is tuned
+    def solve(self) -> Array:
+        if self.labeller.mixing is None:  # not yet tuned, but its types can be checked
+            return super().solve()
+        return self._solve_on(self.labeller.labelling(SharedGenes.of_atlas(self.axes, int(self.axes.used[-1]) + 1)))
 
-    def parts(self) -> Parts:
-        assert self.mixing is not None
-        parts = super().parts()
-        return replace(parts, arrays={**parts.arrays, "layer": self.mixing})
-
-    @classmethod
-    def restore(cls, axes: Axes, parts: Parts) -> Self:
-        return replace(super().restore(axes, parts), mixing=parts.arrays["layer"])
-
-    def _solve(self, rows: Array | slice, constant: bool) -> Array:
-        """The weighted fit always has a constant."""
-        if self.mixing is None:
-            return self.axes.least_squares(rows, constant=True)
-        xi, _ = self.axes.independent_columns(rows, centred=True)
-        weighting, rules = self.weighting.take(rows), self.axes.rules
-        # The matrix was fitted on all genes. The fewer a query has, the less of its correction holds.
-        lost = 1 - weighting.weights.sum() / self.weighting.weights.sum()
-        mixing = self.mixing + lost * rules.mixing_loss * (np.eye(*self.mixing.shape) - self.mixing)
-        return (mixing.T @ weighting.coefficients(xi, rules.ridge)).astype(np.float32)
-
-    def _mix(self, held_out: HeldOut[Self], weighed: Weighed) -> tuple[Self, Array | None]:
-        is_odd, crossed = crossed_mixings(held_out, weighed, rough=False)
-        for index in held_out.folds:
-            fold = held_out.folds[index]
-            own = crossed[index % 2][np.ix_(np.append(fold.types, -1), fold.types)]
-            held_out.folds.put(index, replace(fold, method=replace(fold.method, mixing=own)))
-        return replace(self, mixing=weighed.mixing(held_out.sample, np.ones_like(is_odd), rough=False)), None
-
-    def _shallow_below(self, genes: SharedGenes) -> float:
-        return 0
+    def _solve_on(self, labelling: Labelling) -> Array:
+        rows = labelling.genes.rows
+        self.axes.independent_columns(rows, centred=True)
+        if self.axes.standardize:  # a cell is then scaled to length 1, and its type's score must not shrink with it
+            return labelling.evidence() * np.linalg.norm(self.labeller.means.xi[rows], axis=0)[:, None]
+        return labelling.evidence()

@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from sctop_core.basis import Basis
+from sctop_core.building.build import validate_again
 from sctop_core.building.check import check_genes
 from sctop_core.compute.parallel import Runner
 from sctop_core.errors import BundleError
@@ -27,7 +28,9 @@ from sctop_service.jobs import Run
 
 def validate_cross(context: Context, run: Run) -> Json:
     order = CrossOrder.model_validate(run.payload)
-    metrics = apply_recipe(context, run, order.recipe, order.inputs).summary()["metrics"]
+    basis = load_basis(context, order.version).scorer.contents
+    with open_inputs(context, order.inputs) as inputs, context.executor() as executor:
+        metrics = validate_again(basis, order.recipe, inputs, Runner(executor, run.progress)).to_json()
     settings = order.recipe.model_dump(include=CrossValidation.model_fields.keys() - {"kind"})
     return _attach(run, order.version, Validation(kind="cross", settings=settings, metrics=metrics))
 

@@ -7,6 +7,7 @@ from statistics import fmean
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from sctop_core.results.comparable import like_with_like
 from sctop_service.bases.models import Version
 from sctop_service.bases.schemas import Gate, Json, Policy
 
@@ -122,7 +123,7 @@ def _no_drop(session: Session, version: Version, evidence: list[_Evidence], allo
         message = f"To be compared with {published.reference}, it needs the same kind of validation: {titles}."
         yield Gate(gate="max_drop", passed=False, message=message)
     for old, new in pairs:
-        old_f1, new_f1 = f1_by_type(old.metrics), f1_by_type(new.metrics)
+        old_f1, new_f1 = (figures["f1"] for figures in like_with_like(old.metrics, new.metrics))
         shared = old_f1.keys() & new_f1.keys()
         was, now = (fmean(f1[name] for name in shared or f1) for f1 in (old_f1, new_f1))
         message = (

@@ -209,6 +209,7 @@ class BasisInfo(BaseModel, from_attributes=True):
 class VersionDetail(VersionInfo):
     basis: BasisInfo = Field(description="With this version's own licence and citation, and a draft's other metadata")
     aliases: list[str]
+    format: int = Field(1, description="Of its bundle. Format 1 has no labeller; deriving from it gives one.")
     species: str | None
     types: list[Json]
     metrics: Json | None

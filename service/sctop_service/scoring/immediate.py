@@ -14,7 +14,9 @@ _JSON_SCORES = 5_000_000
 def score_cells(context: Context, actor: Actor, reference: str, sent: Sent, *, as_json: bool) -> sctop_core.Result:
     basis = _basis_for(context, actor, reference)
     if as_json:
-        n_scores = sent.data.shape[0] * len(basis.types)
+        n_scores = (
+            sent.data.shape[0] * len(basis.types) * (1 + sent.options["adjusted"] + sent.options["probabilities"])
+        )
         check_limit(n_scores, _JSON_SCORES, "scores to give as JSON", "Send fewer cells, or accept binary.")
     return basis.score(sent.data, **sent.options)
 

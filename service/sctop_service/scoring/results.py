@@ -92,7 +92,8 @@ def _finished(context: Context, actor: Actor, job_id: str) -> tuple[Json, Json]:
 
 def _footprint(result: sctop_core.Result) -> int:
     """Each cell's id counts as a short text. The calls' texts are shared by the cells."""
-    size = result.scores.memory_usage(index=False).sum() + result.calls.memory_usage(index=False).sum()
+    tables = 3 if result.extras else 1
+    size = tables * result.scores.memory_usage(index=False).sum() + result.calls.memory_usage(index=False).sum()
     return max(int(size) + 80 * len(result.scores), _CACHE_BYTES // _MOST_CACHED)
 
 

@@ -39,6 +39,8 @@ class Scoring(BaseModel, extra="forbid"):
     tau: FiniteFloat | None = Field(None, description="The top score under which a cell is unspecified")
     orthologs: bool = Field(False, description="Maps human and mouse genes one to one")
     percentile: bool = Field(False, description="Adds where each top score stands among control cells of its type")
+    adjusted: bool = Field(False, description="Adds the scores that each cell would have at the atlas's depth")
+    probabilities: bool = Field(False, description="Adds each type's probability")
     controls_label: Line | None = Field(None, description="The column of the controls that holds their types")
 
 
@@ -48,6 +50,7 @@ class Question(BaseModel, extra="forbid"):
     type: Line | None = Field(None, description="By default the type with the highest score")
     versus: Line | None = Field(None, description="Explains the difference from this type's score")
     top: int = Field(20, ge=1, le=MAX_GENES)
+    of: Literal["score", "label"] = "score"
     orthologs: bool = False
 
 
@@ -71,6 +74,8 @@ class Scores(BaseModel):
     types: list[str]
     calls: list[Json] = Field(description="For each cell: cell, label, status, best, score, runner_up, margin, ...")
     scores: list[list[float | None]] = Field(description="Cells x types; null for a cell without counts")
+    adjusted: list[list[float | None]] | None = Field(None, description="Like `scores`, on request")
+    probabilities: list[list[float | None]] | None = Field(None, description="Like `scores`, on request")
     provenance: Json = Field(description="The version, digest, software and gene tables that gave these scores")
     input: Json = Field(description="How the values were read")
     gene_report: Json

@@ -8,7 +8,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sctop_client import derive_command
-from sctop_core.model.methods import DEFAULT_METHOD, RECOMMENDED
 from sctop_core.version import __version__
 from sctop_service.accounts import ANONYMOUS, Role
 from sctop_service.web import formats, links
@@ -28,7 +27,6 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(DEFAULT_METHOD=DEFAULT_METHOD, RECOMMENDED=RECOMMENDED)
 _templates.filters.update(formats.FORMATS)
 _templates.globals.update(formats.FORMATS, links=links, derive_command=derive_command, Role=Role, release=__version__)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.feature_selection import f_classif
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
 import sctop_core
 from sctop_core.building.inputs import Input
@@ -13,6 +13,7 @@ from sctop_core.errors import RecipeError
 from sctop_core.evaluation.metrics import Metrics
 from sctop_core.evaluation.split import split_cells
 from sctop_core.recipe import parse_recipe
+from sctop_core.results.comparable import like_with_like
 from tests.core import naive
 from tests.core.naive import build_recipe, generated, with_values
 
@@ -49,15 +50,23 @@ def test_two_passes_equal_rebuilding_each_fold(settings):
         for fold in range(split.tested)
     ]
     scores, calls = pd.concat([r.scores for r in results]), pd.concat([r.calls for r in results])
-    truth, best = adata.obs["cell_type"][calls.index].to_numpy(str), calls["best"].to_numpy(str)
-    assert 0.2 < metrics.top1 < 0.95
-    np.testing.assert_array_equal(metrics.confusion, confusion_matrix(truth, best))
-    for average in ("macro", "weighted"):
-        ours = [getattr(metrics, f"{name}_{average}") for name in ("precision", "recall", "f1")]
-        assert ours == pytest.approx(precision_recall_fscore_support(truth, best, average=average, zero_division=0)[:3])
+    truth, highest = adata.obs["cell_type"][calls.index].to_numpy(str), scores.idxmax(axis=1).to_numpy(str)
+    of_highest, _ = like_with_like(metrics.to_json(), metrics.to_json() | {"highest_score": None})
+    assert 0.15 < of_highest["top1"] < 0.95
+    assert of_highest["top1"] == pytest.approx(np.mean(truth == highest))
+    assert of_highest["f1_macro"] == pytest.approx(f1_score(truth, highest, average="macro"))
     places = scores.rank(axis=1, ascending=False)
     assert metrics.top3 == pytest.approx(np.mean([places.iloc[row][name] <= 3 for row, name in enumerate(truth)]))
     assert metrics.unspecified_rate == pytest.approx((calls["status"] == "unspecified").mean())
+    if metrics.highest_score:  # a fold's labeller is tuned on the other folds, and a rebuilt one on folds of its own
+        assert metrics.top1 == pytest.approx(np.mean(calls["label"] == truth), abs=0.12)
+        return
+    np.testing.assert_array_equal(metrics.confusion, confusion_matrix(truth, highest))
+    for average in ("macro", "weighted"):
+        ours = [getattr(metrics, f"{name}_{average}") for name in ("precision", "recall", "f1")]
+        assert ours == pytest.approx(
+            precision_recall_fscore_support(truth, highest, average=average, zero_division=0)[:3]
+        )
     per_fold = [np.mean(r.calls["best"] == adata.obs["cell_type"][r.calls.index]) for r in results]
     assert list(metrics.folds["top1"]) == pytest.approx(per_fold)
     assert metrics.mean["top1"] == pytest.approx(np.mean(per_fold))

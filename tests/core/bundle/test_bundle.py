@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sctop_core
-from sctop_core.bundle import format1
+from sctop_core.bundle.formats import RULES_OF_FORMAT
 from sctop_core.bundle.manifest import FORMAT_VERSION
 from sctop_core.errors import BundleError
 
@@ -30,7 +30,8 @@ def test_a_stored_bundle_of_each_format_gives_its_results(format_version, genes,
     folder = STORED / f"format{format_version}"
     query = pd.read_csv(folder / "query.csv", index_col=0).iloc[:, :genes]
     expected = pd.read_csv(folder / "expected.csv", index_col=[0, 1, 2]).sort_index().loc[method, genes]
-    found = sctop_core.load(folder / method).score(query).table()[expected.columns]
+    found = sctop_core.load(folder / method).score(query, adjusted=format_version > 1, probabilities=format_version > 1)
+    found = found.table()[expected.columns]
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_index_type=False, atol=1e-4)
 
 
@@ -70,5 +71,5 @@ def test_saving_never_overwrites_another_bundle(basis, query, tmp_path):
 
 def test_the_rules_of_a_released_format_never_change():
     """Most of them act only on odd queries, which the stored results above do not reach."""
-    rules = astuple(format1.RULES)
-    assert rules == (50, 2, 0.2, 1e-9, 0.7, 1e-6, 0.5, 2, 20, 0, 500_000, 12, 1 / 3, 1e-6, 1.6, 2, 0.2, 0.5)
+    rules = astuple(RULES_OF_FORMAT[1])
+    assert rules == (50, 2, 0.2, 1e-9, 0.7, 1e-6, 0.5, 2, 20, 0, 500_000, 12, 1 / 3, 1e-6, 1.6, 2, 0.2, 0.5, None)

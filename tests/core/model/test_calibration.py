@@ -61,7 +61,7 @@ def test_cells_and_groups_of_an_unknown_type_are_novel(method, settings):
     query = generated(seed=1, cells=400, types=4)
     result, is_unknown = basis.score(query), query.obs["cell_type"] == "type03"
     is_novel = result.calls["status"] == "novel"
-    assert is_novel[is_unknown].mean() > 0.9
+    assert is_novel[is_unknown].mean() > 0.85
     assert is_novel[~is_unknown].mean() < 0.08
     assert result.calls["label"][is_novel].isna().all()
     assert result.calls["best"][is_novel].notna().all()

@@ -19,7 +19,7 @@ def accuracy(basis, query):
 @pytest.mark.parametrize("genes", [300, 250, 80])
 def test_scores_equal_the_dense_formulas_and_their_contributions(reference, query, genes):
     basis, query = build(reference), query[:, genes - 1 :: -1].copy()
-    method = basis.scorer.contents.method
+    method = basis.scorer.contents.method.labeller
     xi = naive.columns(reference.X, reference.obs["cell_type"])
     weights = naive.gene_weights(naive.z_scores(reference.X), reference.obs["cell_type"])
     root, lost = np.sqrt(weights[:genes, None]), weights[genes:].sum() / weights.sum()
@@ -35,7 +35,7 @@ def test_scores_equal_the_dense_formulas_and_their_contributions(reference, quer
 def test_the_depth_column_is_the_mean_change_on_thinning():
     cells = generated(cells=1500)
     change = (naive.z_scores(thinned(cells, 0.2).X) - naive.z_scores(cells.X)).mean(axis=0)
-    assert np.corrcoef(build(cells).scorer.contents.method.weighting.depth_direction, change)[0, 1] > 0.97
+    assert np.corrcoef(build(cells).scorer.contents.method.labeller.weighting.depth_direction, change)[0, 1] > 0.97
 
 
 @pytest.mark.parametrize("form", ["shuffled", "chunked", "log-normalised"])
@@ -82,26 +82,3 @@ def test_every_build_reports_its_accuracy_at_a_fifth_of_the_depth(method):
     measured = accuracy(basis, thinned(generated(seed=1, cells=900, contrast=0.3), 0.2))
     assert basis.metrics.shallow_top1 == pytest.approx(measured, abs=0.06)
     assert basis.metrics.shallow_f1_macro < basis.metrics.f1_macro - 0.1
-
-
-def test_weighted_holds_up_on_shallow_pbmcs_and_mean_says_that_it_does_not(labelled):
-    pbmc = labelled("pbmc3k")
-    reference, query = pbmc[::2].copy(), pbmc[1::6].copy()
-    shallow = thinned(query, 0.2)
-    mean, weighted = sctop_core.build(reference, label="cell_type", min_cells=50), build(reference, min_cells=50)
-    assert accuracy(weighted, shallow) > max(0.75, accuracy(mean, shallow) + 0.15)
-    assert "--method weighted" in " ".join(mean.score(shallow).notes)
-    assert "--method weighted" in " ".join(mean.score(shallow, by="cell_type").notes)
-    for unremarkable in (mean.score(query), mean.score(query[:, :5000].copy()), weighted.score(shallow)):
-        assert "shallower" not in " ".join(unremarkable.notes)
-
-
-def test_the_report_names_weighted_only_where_it_does_clearly_better(labelled, basis):
-    def advised(basis):
-        return [advice["edit"] for advice in basis.report["advice"] if advice["kind"] == "method"]
-
-    sorted_blood = labelled("pbmc_zheng2017_sorted")
-    mean, weighted = sctop_core.build(sorted_blood, label="cell_type"), build(sorted_blood)
-    assert weighted.metrics.f1_macro > mean.metrics.f1_macro + 0.03
-    assert advised(mean) == [{"settings": {"method": "weighted"}}]
-    assert advised(weighted) == advised(basis) == []

@@ -104,6 +104,7 @@ def _show_check(outcome: Json) -> None:
             ("split", f"{outcome['split']}, {outcome['cells']:,} cells"),
             ("top-1", f"{outcome['top1']:.3f} (all genes: {outcome['top1_all_genes']:.3f})"),
             ("macro-F1", f"{outcome['f1_macro']:.3f} (all genes: {outcome['f1_macro_all_genes']:.3f})"),
+            ("flagged", outcome["flagged_rate"]),
         ]
     )
     say()
@@ -121,7 +122,13 @@ def _show_diff(changes: Json) -> None:
         say(f"{changes['old']} and {changes['new']} are the same.")
         return
     types, genes, metrics = changes["types"], changes["genes"], changes["metrics"] or {}
-    figures = {"split": "split", "top1": "top-1", "f1_macro": "macro-F1", "f1_shared": "mean F1, shared types"}
+    figures = {
+        "split": "split",
+        "top1": "top-1",
+        "f1_macro": "macro-F1",
+        "flagged_rate": "flagged",
+        "f1_shared": "mean F1, shared types",
+    }
     fields(
         [
             ("versions", _arrow(changes)),

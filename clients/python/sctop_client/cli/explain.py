@@ -20,6 +20,7 @@ from sctop_core.results.records import as_records
 @click.argument("file", required=False)
 @click.option("--type", metavar="TYPE", help="The type to explain. For a cell or a group, by default its best.")
 @options.subject
+@click.option("--of", type=click.Choice(["score", "label"]), help="What to explain. By default, the score.")
 @click.option("--markers", metavar="FILE|GENE,GENE", help="Show where these genes rank for --type.")
 @options.query
 @options.remote
@@ -52,7 +53,8 @@ def explain_command(
     if not as_json:
         versus = f" minus {explanation.versus}" if explanation.versus else ""
         axis = f"{explanation.type}{versus} in {explanation.reference}"
-        say(f"{explanation.subject} scores {explanation.score:.3f} on {axis}.\n")
+        found = "has log odds of" if explanation.of == "label" else "scores"
+        say(f"{explanation.subject} {found} {explanation.score:.3f} on {axis}.\n")
     emit(explanation.to_json(), as_json, lambda _: records(as_records(explanation.table)))
 
 

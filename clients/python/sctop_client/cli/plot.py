@@ -23,6 +23,7 @@ _OF_BASIS = ("confusion", "f1", "reliability", "similarity")
 @click.option("--kind", type=click.Choice([*_OF_CELLS, *_OF_BASIS]), help="Which figure to draw.")
 @click.option("--type", "types", metavar="TYPE", multiple=True, help="An axis, two or three times; or what to explain.")
 @click.option("--color", "--colour", "color", metavar="COLUMN|GENE", help="What to colour the cells by.")
+@click.option("--adjusted", is_flag=True, default=None, help="Draw the scores adjusted for depth.")
 @options.subject
 @options.scoring
 @options.query
@@ -57,14 +58,15 @@ def plot_command(
 
 def _of_cells(basis: sctop_core.Basis, file: str, kind: str, settings: Json) -> Any:
     types, color = settings.pop("types", ()), settings.pop("color", None)
+    adjusted = settings.pop("adjusted", False)
     question, scoring = split(settings, ("cell", "group", "versus", "top"))
     if kind == "scores":
-        return basis.score(file, **scoring).plot(*types, color=color)
+        return basis.score(file, **scoring).plot(*types, color=color, adjusted=adjusted)
     if ("cell" in question) == ("group" in question):
         raise InputError(f"The {kind} figure needs one of --cell and --group.")
     if kind == "top":
         by, subject = question.get("group") or (None, question["cell"])
-        return basis.score(file, **{**scoring, "by": by}).plot_top(subject)
+        return basis.score(file, **{**scoring, "by": by}).plot_top(subject, adjusted=adjusted)
     if len(types) > 1:
         raise InputError("Contributions are to one --type. Name a second with --versus.")
     reading = split(scoring, ("by", "tau", "controls", "controls_label"))[1]

@@ -21,6 +21,8 @@ _LABELS_SHOWN = 25
 @click.option("--output", "-o", metavar="FILE", required=True, help="Where to write: .csv, .parquet or .h5ad.")
 @options.scoring
 @click.option("--percentile", is_flag=True, default=None, help="Add where each top score stands among control cells.")
+@click.option("--adjusted", is_flag=True, default=None, help="Add the scores adjusted for depth.")
+@click.option("--probabilities", is_flag=True, default=None, help="Add each type's probability.")
 @options.query
 @options.remote
 @options.offline

@@ -10,7 +10,11 @@ _TYPES_LEFT_OUT = {"small_types": "too small", "dropped_types": "dropped"}
 _GENES_SHOWN = 5
 
 
+_FORMAT_1 = "by the highest score (bundle format 1). For better ones: sctop derive {} -m 'New labels'"
+
+
 def show_version(version: Answer) -> None:
+    can_gain = version["format"] == 1 and (version["metrics"] or {}).get("calibration_error") is not None
     counts = [(version[f"n_{things}"], things) for things in ("types", "cells", "genes")]
     fields(
         [
@@ -20,6 +24,7 @@ def show_version(version: Answer) -> None:
             ("aliases", version["aliases"]),
             *((field, version["basis"][field]) for field in METADATA),
             ("method", version["method"]),
+            ("labels", _FORMAT_1.format(version["reference"]) if can_gain else None),
             ("size", ", ".join(f"{count:,} {things}" for count, things in counts if count)),
             ("left out", "\n".join(_left_out(version["report"]["left_out"]))),
             ("derived from", version["parent"]),
@@ -44,12 +49,15 @@ def show_figures(metrics: Answer) -> None:
         over_folds = f" (folds: {metrics['mean'][key]:.3f} ± {std:.3f})" if (std := metrics["std"][key]) else ""
         return f"{metrics[key]:.3f}{over_folds}"
 
+    highest = metrics.get("highest_score")
     fields(
         [
             ("split", f"{metrics['split']}, {metrics['cells']:,} cells"),
             ("top-1", spread("top1")),
-            ("top-3", spread("top3")),
             ("macro-F1", spread("f1_macro")),
+            ("flagged", metrics.get("flagged_rate")),
+            ("by the highest score", highest and f"top-1 {highest['top1']:.3f}, macro-F1 {highest['f1_macro']:.3f}"),
+            ("top-3", spread("top3")),
             ("unspecified", spread("unspecified_rate")),
             ("macro-F1 at 1/5 depth", metrics.get("shallow_f1_macro")),
             ("calibration error", metrics.get("calibration_error")),

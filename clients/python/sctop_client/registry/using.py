@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import sctop_core
 from sctop_client.answers import Exported, Fetched
@@ -15,7 +15,18 @@ from sctop_core.checks.options import checking_all_options, stated
 from sctop_core.files.atomic import check_output, written_atomically
 from sctop_core.shapes import Data, Location, Row, ScoreSummary
 
-_QUERY_OPTIONS = ("by", "tau", "orthologs", "percentile", "controls", "controls_label", "annotations", *READ_OPTIONS)
+_QUERY_OPTIONS = (
+    "by",
+    "tau",
+    "orthologs",
+    "percentile",
+    "adjusted",
+    "probabilities",
+    "controls",
+    "controls_label",
+    "annotations",
+    *READ_OPTIONS,
+)
 
 
 @checking_all_options
@@ -29,6 +40,8 @@ class Using(Catalogue):
         tau: float | None = None,
         orthologs: bool = False,
         percentile: bool = False,
+        adjusted: bool = False,
+        probabilities: bool = False,
         controls: Data = None,
         controls_label: str | None = None,
         layer: str | None = None,
@@ -51,6 +64,8 @@ class Using(Catalogue):
         tau: float | None = None,
         orthologs: bool = False,
         percentile: bool = False,
+        adjusted: bool = False,
+        probabilities: bool = False,
         controls: Data = None,
         controls_label: str | None = None,
         layer: str | None = None,
@@ -71,6 +86,7 @@ class Using(Catalogue):
         type: str | None = None,
         versus: str | None = None,
         top: int = 20,
+        of: Literal["score", "label"] = "score",
         orthologs: bool = False,
         layer: str | None = None,
         genome: str | None = None,
@@ -78,7 +94,7 @@ class Using(Catalogue):
         annotations: Data = None,
     ) -> sctop_core.Explanation:
         """The genes behind a score, worked out on the server. The options are those of `Basis.explain`."""
-        return self._remote(locals()).ask(cell, group, type, versus, top)
+        return self._remote(locals()).ask(cell, group, type, versus, top, of)
 
     def top_genes(self, reference: str, type: str, top: int = 20) -> list[Row]:
         """The genes whose expression raises a type's score most."""

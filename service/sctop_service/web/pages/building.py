@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel
 
 from sctop_core.building.edit import Edit
+from sctop_core.bundle.manifest import FORMAT_VERSION
 from sctop_core.errors import InputError
 from sctop_core.recipe import Recipe, parse, parse_recipe
 from sctop_service.accounts import Role, require
@@ -32,14 +33,12 @@ class _BuildForm(Metadata, _UploadForm):
     name: Line
     label: str
     group_by: str | None = None
-    method: str | None = None
     min_cells: int | None = None
 
 
 class _EditForm(BaseModel):
     reason: Reason
     drop: list[str] = []
-    method: str | None = None
 
 
 @router.get("/new")
@@ -116,10 +115,9 @@ def derive(
         "merge": {new: olds for new, olds in members.items() if len(olds) > 1},
         "rename": {olds[0]: new for new, olds in members.items() if len(olds) == 1 and olds != [new]},
         "drop": form.drop,
-        "settings": {} if form.method in {None, parent.method} else {"method": form.method},
     }
-    if not any(changes.values()):
-        raise InputError("Nothing was changed. Give a type a new name, drop one, or choose another method.")
+    if not any(changes.values()) and parent.format == FORMAT_VERSION:
+        raise InputError("Nothing was changed. Give a type a new name, or drop one.")
     order = DeriveRequest(edit=parse(Edit, changes), reason=form.reason)
     return redirect(links.job(building.request_derive(context, actor, parent.reference, order)))
 

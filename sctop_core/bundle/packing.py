@@ -1,4 +1,4 @@
-"""Bundle format 1. Nothing here may change: a digest pins a version's calls. See docs/bundle.md."""
+"""A bundle's contents as files, and back. See docs/bundle.md."""
 
 import io
 import json
@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from sctop_core.bundle.contents import Contents
+from sctop_core.bundle.formats import RULES_OF_FORMAT, stored_method
 from sctop_core.bundle.manifest import Bundle
 from sctop_core.bundle.mlmodel import model_files
 from sctop_core.compute.rows import Array
@@ -15,37 +16,15 @@ from sctop_core.genes import GeneList
 from sctop_core.model.axes import Axes
 from sctop_core.model.depth import Depth
 from sctop_core.model.method import Parts
-from sctop_core.model.methods import method_named
-from sctop_core.model.rules import Rules
-
-RULES = Rules(
-    fewest_genes=50,
-    fewest_genes_per_type=2,
-    least_shared=0.2,
-    least_eigenvalue=1e-9,  # dependent columns give 1e-14 in float32, and the most alike of real bases about 1e-4
-    least_of_longer=0.7,
-    ridge=1e-6,
-    mixing_loss=0.5,
-    deep_from=2,
-    draws=20,
-    draw_seed=0,
-    most_counts=500_000,
-    newton_steps=12,
-    marker_share=1 / 3,
-    least_depth=1e-6,
-    saturated_depth=1.6,
-    shallowest=2,
-    protocol_loss=0.2,
-    shallow_from=0.5,
-)
 
 
-def pack(contents: Contents) -> Bundle:
-    axes, parts = contents.axes, contents.method.parts()
+def pack(contents: Contents, parts: Parts) -> Bundle:
+    axes = contents.axes
     basis = {
         "types": contents.types,
         "depth": asdict(contents.depth) if contents.depth else None,
         "controls": contents.controls,
+        "adjusted_controls": contents.adjusted_controls,
         "calibration": parts.calibration,
         "report": contents.report,
     }
@@ -62,10 +41,11 @@ def unpack(bundle: Bundle) -> Contents:
         basis, genes, metrics = (json.loads(bundle.contents[f"{name}.json"]) for name in ("basis", "genes", "metrics"))
         arrays = {name[:-4]: _array(content) for name, content in bundle.contents.items() if name.endswith(".npy")}
         types, recipe = [kind["name"] for kind in basis["types"]], manifest["recipe"]
-        axes = Axes(types, arrays["xi"], arrays["used"], recipe["standardize"], RULES)
+        format_version = manifest["format_version"]
+        axes = Axes(types, arrays["xi"], arrays["used"], recipe["standardize"], RULES_OF_FORMAT[format_version])
         return Contents(
             genes=GeneList.from_json(genes),
-            method=method_named(recipe["method"]).restore(axes, Parts(arrays, basis["calibration"])),
+            method=stored_method(format_version, recipe["method"]).restore(axes, Parts(arrays, basis["calibration"])),
             eta=arrays["eta"],
             overlap=arrays["A"],
             types=basis["types"],
@@ -74,6 +54,8 @@ def unpack(bundle: Bundle) -> Contents:
             report=basis["report"],
             metrics=metrics,
             controls=basis["controls"],
+            adjusted_controls=basis.get("adjusted_controls", {}),
+            format=format_version,
             depth=Depth(**basis["depth"]) if basis["depth"] else None,
             f_values=arrays.get("F"),
         )
