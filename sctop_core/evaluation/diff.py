@@ -94,6 +94,7 @@ def _metrics(before: Figures | None, after: Figures | None, shared_types: list[s
     old, new = like_with_like(before, after)
     f1 = pd.DataFrame(_change(old["f1"], new["f1"]), shared_types, dtype=float).dropna()
     overall = {
+        "of": "label" if before.get("highest_score") and after.get("highest_score") else "highest score",
         "split": _change(before["split"], after["split"]),
         "top1": _change(old["top1"], new["top1"]),
         "f1_macro": _change(old["f1_macro"], new["f1_macro"]),

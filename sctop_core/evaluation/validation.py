@@ -63,7 +63,8 @@ def cross_validate(
 
     outcomes = Outcomes.collect(map(test_some, range(len(passes))), most=len(folded.split.fold))
     absent = {name: int(cells) for name, cells in zip(types, untested.sum(axis=0), strict=True) if cells}
-    return Metrics.of(outcomes, types, folded.split.description, absent), outcomes
+    metrics = Metrics.of(outcomes, types, folded.split.description, absent)
+    return metrics if testing.labels else replace(metrics, flagged_rate=None), outcomes
 
 
 def validate_on(query: Query, label: str, label_map: Mapping[str, str | None], tau: float, runner: Runner) -> Metrics:

@@ -49,15 +49,15 @@ class Called:
     z_sum: Array  # a cell's summed z above zero, which measures its depth
     calls: Calls
     probabilities: Array | None = None  # like the scores; only a labeller gives them
-    allowance: Array | float = 1  # the share of its signature that a cell's protocol should leave it
+    agreement: Array | float = 1  # of a cell's protocol with the atlas's
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         scores, z_sum = np.concatenate([part.scores for part in parts]), np.concatenate([part.z_sum for part in parts])
         known = [part.probabilities for part in parts if part.probabilities is not None]
-        allowance = np.concatenate([np.broadcast_to(part.allowance, len(part.z_sum)) for part in parts])
+        agreement = np.concatenate([np.broadcast_to(part.agreement, len(part.z_sum)) for part in parts])
         calls = Calls.concat([part.calls for part in parts])
-        return cls(scores, z_sum, calls, np.concatenate(known) if known else None, allowance)
+        return cls(scores, z_sum, calls, np.concatenate(known) if known else None, agreement)
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,4 @@ class Members:
     """For each of some pooled samples, what its own cells have shown."""
 
     sizes: Array
-    allowance: Array  # their mean
+    agreement: Array  # their mean

@@ -153,11 +153,10 @@ class Labelling:
 
     def __call__(self, plain: Called, ranked: Ranked, cells: Array, members: Members | None) -> Called:
         cut, coefficients, likeness = self.lens.read(ranked, cells)
-        allowance, trust = self._judge_protocol(likeness)
-        evidence = coefficients[:, :-1] + trust[:, None] * self.change.times_dense(coefficients)
+        agreement = members.agreement if members else self._agreement(likeness)  # pooling would hide a protocol
+        evidence = coefficients[:, :-1] + self._trust(agreement)[:, None] * self.change.times_dense(coefficients)
         rows, status, best = np.arange(len(cells)), plain.calls.status, evidence.argmax(axis=1)
         depth = self.calibrator.depth(plain.z_sum, best)
-        allowance = members.allowance if members else allowance  # pooling would hide a protocol
         logits = evidence - evidence[rows, best, None]
         logits *= self.calibrator.inverse_temperature(depth)[:, None].astype(np.float32)
         logits[rows, best] = -np.inf
@@ -167,7 +166,7 @@ class Labelling:
         probabilities /= np.einsum("ct->c", probabilities)[:, None]
         probabilities[status == EMPTY] = np.nan
 
-        strength = self.lens.strength(cut, best) / allowance
+        strength = self.lens.strength(cut, best) / (agreement * (self.rules.blind_allowance if self._is_blind else 1))
         if members:
             is_novel = self.calibrator.is_novel_group(strength, depth, best, members.sizes, self.rules.group_loss)
         else:
@@ -178,7 +177,7 @@ class Labelling:
         confidence[status != OK] *= self.rules.flagged_confidence
         best[status == EMPTY] = runner_up[status == EMPTY] = -1
         calls = Calls(status, best, score, runner_up, margin, confidence)
-        return Called(plain.scores, plain.z_sum, calls, probabilities, allowance)
+        return Called(plain.scores, plain.z_sum, calls, probabilities, agreement)
 
     def evidence(self, trust: float = 1) -> Array:
         """Types x the shared genes in use."""
@@ -187,18 +186,18 @@ class Labelling:
         matrix[:, self.lens.in_use] = own[:-1] + trust * self.change.times_dense(own.T).T
         return matrix
 
-    def log_odds(self, ranked: Ranked, plain: Called) -> Array:
-        _, trust = self._judge_protocol(self.lens.read(ranked, np.arange(1))[2])
-        depth = self.calibrator.depth(plain.z_sum, plain.calls.best)
-        return self.evidence(trust[0]) * self.calibrator.inverse_temperature(depth)
+    def log_odds(self, called: Called) -> Array:
+        depth = self.calibrator.depth(called.z_sum, called.calls.best)
+        return self.evidence(self._trust(called.agreement).item()) * self.calibrator.inverse_temperature(depth)
 
-    def _judge_protocol(self, likeness: Likeness) -> tuple[Array, Array]:
-        """For each cell: the share of a signature to expect, and how far the mixing matrix holds.
+    @property
+    def _is_blind(self) -> bool:
+        return bool(np.count_nonzero(self.lens.profile) < self.rules.fewest_common_genes)
 
-        That matrix has learnt the atlas's own quirks, which mislead on another protocol.
-        """
-        rules, is_blind = self.rules, np.count_nonzero(self.lens.profile) < self.rules.fewest_common_genes
-        agreement = np.ones(len(likeness.depth)) if is_blind else self.agreement.allowance(likeness, rules)
-        agreement *= rules.species_allowance if self.genes.are_orthologs else 1
-        trust = np.interp(agreement, rules.trusted_between, [0, 1]).astype(np.float32)
-        return agreement * (rules.blind_allowance if is_blind else 1), trust
+    def _agreement(self, likeness: Likeness) -> Array:
+        found = np.ones(len(likeness.depth)) if self._is_blind else self.agreement.of(likeness, self.rules)
+        return found * (self.rules.species_allowance if self.genes.are_orthologs else 1)
+
+    def _trust(self, agreement: Array | float) -> Array:
+        """The mixing matrix has learnt the atlas's own quirks, which mislead on another protocol."""
+        return np.asarray(np.interp(agreement, self.rules.trusted_between, [0, 1]), np.float32)

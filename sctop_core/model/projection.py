@@ -40,7 +40,7 @@ class Caller(Protocol):
 
     def __call__(self, plain: Called, ranked: Ranked, cells: Array, members: Members | None) -> Called: ...
 
-    def log_odds(self, ranked: Ranked, plain: Called) -> Array | None:
+    def log_odds(self, called: Called) -> Array | None:
         """Types x genes in use, for one sample: what each gene's z adds to each type's log probability."""
 
 

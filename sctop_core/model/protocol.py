@@ -59,7 +59,7 @@ class Agreement:
         intercept, slope = np.linalg.lstsq(design, found.correlation, rcond=None)[0]
         return cls(ends.tolist(), (intercept + slope * ends).clip(0.05).tolist())
 
-    def allowance(self, found: Likeness, rules: LabellerRules) -> Array:
-        """The share of its type's signature that a known cell is expected to keep."""
+    def of(self, found: Likeness, rules: LabellerRules) -> Array:
+        """Up to 1. A known cell is expected to keep this share of its type's signature."""
         agreement = found.correlation / np.interp(found.depth, self.depths, self.correlations)
         return agreement.clip(rules.least_agreement, 1)

@@ -13,6 +13,7 @@ from sctop_core.compute.parallel import Runner
 from sctop_core.compute.rows import Array
 from sctop_core.errors import InputError
 from sctop_core.genes import GeneList
+from sctop_core.model.calls import Members
 from sctop_core.readers import Dataset
 from sctop_core.results.explanation import REMAINDER, Explanation, Question, find_row
 from sctop_core.scoring.alignment import Query
@@ -39,21 +40,21 @@ def _explain(scorer: Scorer, query: Query, question: Question) -> Explanation:
     require_known([of], ["score", "label"], "thing to explain called")
     _require_positive(top)
     if group is not None and cell is None:
-        subject, ranked, detected = _group(query, *group)
+        subject, ranked, detected, members = _group(query, *group)
     elif cell is not None and group is None:
-        subject, ranked, detected = _cell(query, cell)
+        (subject, ranked, detected), members = _cell(query, cell), None
     else:
         raise InputError("Say what to explain: either one cell, or one group as a column and a value.")
     if ranked is None or not detected.any():
         raise InputError(f"{subject} has no counts on the basis's genes, so it has no score to explain.")
 
     projection, types = query.projection, basis.axes.types
-    called = projection.call(ranked, np.arange(1), basis.recipe["tau"])
+    called = projection.call(ranked, np.arange(1), basis.recipe["tau"], members)
     best, runner_up = types[called.calls.best[0]], types[called.calls.runner_up[0]]
     type_name, all_eta, z = type or best, projection.eta.astype(np.float64), projection.scaled(ranked.dense())[0]
     if of == "label":
         versus = versus or (runner_up if type_name == best else best)
-        if (log_odds := projection.caller.log_odds(ranked, called) if projection.caller else None) is None:
+        if (log_odds := projection.caller.log_odds(called) if projection.caller else None) is None:
             raise InputError(f"{scorer.reference} calls the type of the highest score. Explain that score instead.")
         all_eta, z = log_odds.astype(np.float64), ranked.dense()[0, projection.positions]
     eta = all_eta[basis.axes.types.index(type_name)] - (all_eta[basis.axes.types.index(versus)] if versus else 0)
@@ -92,20 +93,28 @@ def _cell(query: Query, cell: str | int) -> tuple[str, Ranked | None, Array]:
     return f"cell {query.data.cells[row]}", ranked, detected.astype(np.float64)
 
 
-def _group(query: Query, column: str, value: str) -> tuple[str, Ranked | None, Array]:
+def _group(query: Query, column: str, value: str) -> tuple[str, Ranked | None, Array, Members | None]:
     groups = query.data.labels(column).remove_unused_categories()
     require_known([str(value)], list(groups.categories), f"{column} called")
     codes = np.where(groups == str(value), 0, -1)
-    detections = np.zeros(len(query.projection.positions))
+    detections, agreement = np.zeros(len(query.projection.positions)), 0.0
     for batch in query.cells.batches(1, codes):
         for ranked, here in batch:
             members = np.flatnonzero(here == 0)
             found = ranked.rows.take(members).to_csr()[:, query.projection.positions] > 0
             detections += found.sum(axis=0)
             here[members[found.sum(axis=1) == 0]] = -1  # as when groups are scored
+            called = query.projection.call(ranked, np.flatnonzero(here == 0), 0)
+            agreement += np.broadcast_to(called.agreement, len(called.z_sum)).sum()
     if not detections.any():
-        return f"{column} {value}", None, detections
-    return f"{column} {value}", pool_groups(query, codes, 1, Runner()), detections / (codes == 0).sum()
+        return f"{column} {value}", None, detections, None
+    size = np.array([(codes == 0).sum()])
+    return (
+        f"{column} {value}",
+        pool_groups(query, codes, 1, Runner()),
+        detections / size,
+        Members(size, agreement / size),
+    )
 
 
 def _eta_of(basis: Contents, type_name: str) -> Array:

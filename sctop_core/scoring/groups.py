@@ -34,7 +34,7 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
 
     codes = groups.codes.astype(np.int64)
     labels, moments, thinned = np.zeros((n_groups, len(types) + 1)), np.zeros((2, n_groups, len(types))), []
-    start, (shallow, detected, allowance) = 0, np.zeros((3, n_groups))
+    start, (shallow, detected, agreement) = 0, np.zeros((3, n_groups))
     for part in score_cells(query, tau, runner.during("Scoring cells", 0, 0.5)):
         here = codes[start : start + len(part)]
         start += len(here)
@@ -45,13 +45,13 @@ def score_groups(query: Query, by: str, tau: float, runner: Runner) -> Groups:
         np.add.at(moments[1], members, scores**2)
         thinned.append(here[(here >= 0) & part.thinned])
         shallow += np.bincount(members, part.shallow[here >= 0], n_groups)
-        allowance += np.bincount(members, np.broadcast_to(part.called.allowance, len(here))[here >= 0], n_groups)
+        agreement += np.bincount(members, np.broadcast_to(part.called.agreement, len(here))[here >= 0], n_groups)
         detected += np.bincount(members, part.detected[here >= 0], n_groups)
     if (codes < 0).all():
         raise InputError(f"No cell has both a value in {by!r} and counts on the basis's genes. Choose another column.")
 
     sizes = labels.sum(axis=1)
-    of_cells = Members(sizes.clip(1), np.where(sizes > 0, allowance / sizes.clip(1), 1))
+    of_cells = Members(sizes.clip(1), np.where(sizes > 0, agreement / sizes.clip(1), 1))
     called = _call_groups(query, codes, of_cells, np.minimum(detected, query.cells.n_genes), tau, runner)
     divisor = np.where(sizes > 0, sizes, np.nan)
     mean, mean_square = moments[:, np.arange(n_groups), called.calls.best] / divisor
@@ -76,6 +76,6 @@ def _call_groups(
     for done, (first, stop) in enumerate(pairwise(edges)):
         step = runner.during("Pooling", 0.5 + done / (len(edges) - 1) / 2, 0.5 + (done + 1) / (len(edges) - 1) / 2)
         pooled = pool_groups(query, np.where((codes >= first) & (codes < stop), codes - first, -1), stop - first, step)
-        own = Members(members.sizes[first:stop], members.allowance[first:stop])
+        own = Members(members.sizes[first:stop], members.agreement[first:stop])
         parts.append(query.projection.call(pooled, np.arange(stop - first), tau, own))
     return Called.concat(parts)

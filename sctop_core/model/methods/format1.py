@@ -36,7 +36,7 @@ class _HighestScore:
             plain, calls=replace(calls, status=np.where(is_novel, NOVEL, calls.status), confidence=confidence)
         )
 
-    def log_odds(self, ranked: Ranked, plain: Called) -> None:
+    def log_odds(self, called: Called) -> None:
         return None
 
 

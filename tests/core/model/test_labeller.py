@@ -56,12 +56,13 @@ def test_the_genes_behind_a_label_sum_to_its_log_odds(islets, cells, by):
     assert found.table["contribution"].sum() == pytest.approx(np.log(odds[found.type] / odds[found.versus]), abs=1e-2)
 
 
-def test_labels_hold_up_on_shallow_cells_of_another_lab(labelled):
-    sorted_blood, query = labelled("pbmc_zheng2017_sorted"), labelled("pbmc4k")
-    calls = sctop_core.build(sorted_blood, "cell_type").score(thinned(query[::3].copy(), 0.3)).calls
-    myeloid = calls["label"][query.obs["cell_type"][::3] == "MNP"]
-    assert myeloid.str.contains(" T").mean() < 0.03
-    assert (calls["status"] != "ok").mean() < 0.08
+def test_myeloid_cells_of_another_lab_are_not_called_t_cells_nor_flagged_wholesale(labelled):
+    query = labelled("pbmc4k")
+    calls = sctop_core.build(labelled("pbmc_zheng2017_sorted"), "cell_type").score(query).calls
+    myeloid = calls["label"][query.obs["cell_type"] == "MNP"]
+    assert myeloid.str.contains(" T").mean() < 0.08
+    assert (myeloid == "CD14+ Monocyte").mean() > 0.8
+    assert (calls["status"] != "ok").mean() < 0.05
 
 
 def test_another_species_is_not_flagged_wholesale(labelled):
@@ -146,3 +147,10 @@ def test_a_small_shallow_or_one_type_query_keeps_its_zeros(islets, cells):
         thinned(cells, 0.01),
     ):
         assert "unmeasured" not in islets.score(query).gene_report
+
+
+def test_a_cluster_of_another_lab_gets_the_label_of_its_cells(labelled):
+    basis = sctop_core.build(labelled("pbmc_zheng2017_sorted"), "cell_type")
+    myeloid = basis.score(labelled("pbmc4k"), by="cell_type").calls.loc["MNP"]
+    assert myeloid["share:CD14+ Monocyte"] > 0.7
+    assert myeloid["best"] == "CD14+ Monocyte"

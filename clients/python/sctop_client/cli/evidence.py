@@ -132,6 +132,7 @@ def _show_diff(changes: Json) -> None:
     fields(
         [
             ("versions", _arrow(changes)),
+            ("accuracy of", metrics.get("of")),
             *((f"recipe: {field}", _arrow(change)) for field, change in changes["recipe"].items()),
             ("datasets", changes["datasets"] and _arrow(_dataset_names(changes["datasets"]))),
             ("types added", types["added"]),
